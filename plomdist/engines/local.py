@@ -1,0 +1,34 @@
+"""The local engine. Threads need no set-up and no `__main__` guard, and the kernels release the GIL."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any
+
+from dask.system import CPU_COUNT
+
+from plomdist import progress
+from plomdist.engines.base import Engine, T
+from plomdist.errors import PlomError
+
+
+class LocalEngine(Engine):
+    def __init__(self, workers: int | None = None) -> None:
+        if workers is not None and workers < 1:
+            raise PlomError(f"The number of workers is {workers}. Give 1 or more.")
+        self.workers = workers or CPU_COUNT
+
+    def map(
+        self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None
+    ) -> list[T]:
+        progress.report(label, 0, len(items))
+        threads = ThreadPoolExecutor(self.workers, "plomdist")
+        try:
+            futures = [threads.submit(task, item, *shared) for item in items]
+            for done, future in enumerate(as_completed(futures), 1):
+                if future.exception():
+                    break
+                progress.report(label, done, len(items))
+            # In task order, so that the error raised is the first one in the data.
+            return [future.result() for future in futures]
+        finally:
+            threads.shutdown(cancel_futures=True)

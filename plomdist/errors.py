@@ -1,0 +1,12 @@
+"""The errors that plomdist raises on purpose."""
+
+
+class PlomError(Exception):
+    """A refusal. The message names the cause and the remedy."""
+
+
+class UnreachableError(PlomError):
+    """A path that a task needs is not there. The engine adds which worker ran the task."""
+
+    def seen_by(self, worker: str) -> PlomError:
+        return PlomError(f"{worker}: {self} Every worker must see it under the same name, on a shared disk.")
