@@ -4,8 +4,8 @@ import numpy as np
 from numpy.polynomial.hermite_e import hermevander
 from scipy.special import factorial
 
+from plomdist import PlomError
 from plomdist.arrays import Array
-from plomdist.errors import PlomError
 
 N_Q = 200
 N_W = 20

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from plomdist import PlomError
 from plomdist.arrays import Array
-from plomdist.errors import PlomError
 
 _TURNS = 2
 _HEIGHT = 2.0
