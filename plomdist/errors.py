@@ -10,3 +10,11 @@ class UnreachableError(PlomError):
 
     def seen_by(self, worker: str) -> PlomError:
         return PlomError(f"{worker}: {self} Every worker must see it under the same name, on a shared disk.")
+
+
+class ResumableError(PlomError):
+    """The machine failed, not the input, so the work done so far is kept."""
+
+
+class ConstraintError(PlomError):
+    """The constraints cannot be met, or were not."""

@@ -11,7 +11,7 @@ from distributed import Client, KilledWorker, as_completed, get_worker
 
 from plomdist import progress
 from plomdist.engines.base import Engine, T, single_threaded_blas
-from plomdist.errors import PlomError, UnreachableError
+from plomdist.errors import ResumableError, UnreachableError
 
 _LARGE_JOB_BYTES = 1 << 22
 
@@ -43,7 +43,7 @@ class DaskEngine(Engine):
                 progress.report(label, done, len(items))
             return self.client.gather(futures)
         except KilledWorker as error:
-            raise PlomError(
+            raise ResumableError(
                 f"One task killed {error.allowed_failures + 1} Dask workers in turn, most likely for lack "
                 "of memory. Give each worker 2 GB per thread, and resume."
             ) from error

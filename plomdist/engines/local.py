@@ -1,10 +1,9 @@
 """The local engine. Threads need no set-up and no `__main__` guard, and the kernels release the GIL."""
 
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
-
-from dask.system import CPU_COUNT
 
 from plomdist import progress
 from plomdist.engines.base import Engine, T
@@ -15,7 +14,7 @@ class LocalEngine(Engine):
     def __init__(self, workers: int | None = None) -> None:
         if workers is not None and workers < 1:
             raise PlomError(f"The number of workers is {workers}. Give 1 or more.")
-        self.workers = workers or CPU_COUNT
+        self.workers = workers or _usable_cores()
 
     def map(
         self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None
@@ -32,3 +31,8 @@ class LocalEngine(Engine):
             return [future.result() for future in futures]
         finally:
             threads.shutdown(cancel_futures=True)
+
+
+def _usable_cores() -> int:
+    """A batch job is confined to some of its node's cores."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,72 @@
+"""Min-max scaling (Eqs. 5–6) and principal components (Eqs. 16–20), from sums over blocks."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plomdist.arrays import Array
+
+# A Gram matrix squares the singular values, and so cannot resolve a smaller share of the variance.
+GRAM_TOLERANCE = 1e-10
+_EPSILON = np.finfo(float).eps
+
+
+class Modes(NamedTuple):
+    """Some columns, in the user's units: the data's statistics, and x = mean + latent @ vectors.T."""
+
+    mean: Array
+    std: Array
+    low: Array
+    high: Array
+    vectors: Array
+
+    def expand(self, latent: Array) -> Array:
+        values = latent.astype(np.float64, copy=False) @ self.vectors.T
+        values += self.mean
+        return values
+
+    @property
+    def forms(self) -> Array:
+        """The columns as linear forms of (latent, 1)."""
+        return np.column_stack([self.vectors, self.mean])
+
+
+def spans(low: Array, high: Array) -> Array:
+    """Each column's range; 0 where it is only rounding error, which scaling would blow up."""
+    span = high - low
+    return np.where(span > 4 * _EPSILON * np.maximum(abs(low), abs(high)), span, 0.0)
+
+
+def scale_in_place(block: Array, low: Array, span: Array) -> None:
+    block -= low
+    block *= np.divide(1.0, span, out=np.zeros_like(span), where=span > 0)
+
+
+def add_block(total: Array | None, block: Array, triangular: bool) -> Array:
+    """Accumulate `block.T @ block`, or else its triangular factor R, which keeps small singular values."""
+    if not triangular:
+        return block.T @ block if total is None else total + block.T @ block
+    start = np.zeros((block.shape[1],) * 2) if total is None else total
+    return np.linalg.qr(np.vstack([start, block]), mode="r")
+
+
+def decompose(totals: Array, triangular: bool) -> tuple[Array, Array]:
+    """The non-zero squared singular values, largest first, and their vectors, from `add_block`'s totals."""
+    if triangular:
+        _, singular, rows = np.linalg.svd(totals.reshape(-1, totals.shape[-1]), full_matrices=False)
+        squares, vectors, floor = singular**2, rows.T, (100 * _EPSILON) ** 2
+    else:
+        squares, vectors = np.linalg.eigh(totals.sum(axis=0))
+        squares, vectors, floor = squares[::-1], vectors[:, ::-1], 100 * _EPSILON
+    kept = squares > floor * squares[0]
+    return squares[kept], with_fixed_signs(vectors[:, kept])
+
+
+def count_components(variances: Array, tolerance: float) -> int:
+    """Eq. 17: the fewest components that leave out at most `tolerance` of the variance."""
+    left_out = np.cumsum(variances[::-1])[::-1] / variances.sum()
+    return max(1, int((left_out > tolerance).sum()))
+
+
+def with_fixed_signs(vectors: Array) -> Array:
+    return vectors * np.sign(vectors[abs(vectors).argmax(axis=0), np.arange(vectors.shape[1])])

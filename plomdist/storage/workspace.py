@@ -1,0 +1,191 @@
+"""Where a job works until its output is whole: `<out>.partial`, locked, and committed by one rename."""
+
+import errno
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from plomdist.errors import PlomError, ResumableError
+from plomdist.storage.files import write_atomically
+
+Identity = dict[str, Any]
+# What an existing output was made from ({} if that is unknown), or None if it is not ours to replace.
+Recognise = Callable[[Path], Identity | None]
+
+_ENTRIES = {"plomdist.lock", "job", "result", "scratch", "replaced"}
+
+
+def partial_folder(out: Path) -> Path:
+    return out.with_name(out.name + ".partial")
+
+
+@dataclass
+class Workspace:
+    out: Path
+    once: Callable[..., Any]  # the engine's: under MPI only one rank touches the folder
+    identity: Identity  # what the job is made from, so far as earlier attempts recorded it
+    resumed: bool  # whether an earlier attempt left work here
+    finished: bool  # whether `out` already holds this job's result
+
+    @property
+    def result(self) -> Path:
+        """The file or folder that becomes `out`. The job creates it."""
+        return partial_folder(self.out) / "result"
+
+    @property
+    def scratch(self) -> Path:
+        """A folder for checkpoints and temporary files."""
+        return partial_folder(self.out) / "scratch"
+
+    def agree(self, **parts: Any) -> None:
+        """Record what the job is made from, and refuse to continue one that was made from something else."""
+        for name, value in json.loads(json.dumps(parts)).items():
+            if self.identity.setdefault(name, value) != value:
+                before = self.identity[name]
+                changed = [key for key in value if value[key] != before.get(key)] if type(value) is dict else []
+                raise PlomError(
+                    f"Cannot resume {self.out}: the {name} changed since it was started"
+                    f"{''.join(f'; {key} was {before.get(key)}' for key in changed)}. Restore the {name}, "
+                    "choose another output, or start again with --overwrite in place of --resume."
+                )
+        if not self.finished:
+            text = json.dumps(self.identity).encode()
+            self.once(write_atomically, partial_folder(self.out) / "job" / "identity.json", text)
+
+
+@contextmanager
+def workspace(
+    out: str | os.PathLike[str],
+    once: Callable[..., Any],
+    recognise: Recognise,
+    *,
+    resume: bool = False,
+    overwrite: bool = False,
+) -> Iterator[Workspace]:
+    """Work on `out`; leaving without an error commits `result`, unless the job was `finished` already.
+
+    A refusal of the input leaves the disk as it was. Any other failure keeps the work for `resume`.
+    """
+    path = Path(out).expanduser().resolve()
+    folder = _Folder(path)
+    try:
+        work = Workspace(path, once, *once(folder.open, recognise, resume, overwrite))
+        try:
+            yield work
+        except PlomError as error:
+            if not (work.resumed or isinstance(error, ResumableError)):
+                folder.discard()
+            raise
+        once(folder.discard if work.finished else folder.commit)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise ResumableError(
+                f"There is no room to write {path} ({error.strerror}). The work done so far is kept: "
+                "free some space, then run again with --resume (resume=True)."
+            ) from error
+        raise ResumableError(f"Cannot write {path}: {error}. Check the path and its permissions.") from error
+    finally:
+        folder.lock.release()
+
+
+class _Folder:
+    def __init__(self, out: Path) -> None:
+        self.out, self.path = out, partial_folder(out)
+        self.lock = FileLock(self.path / "plomdist.lock", timeout=0)
+        self.new_parents: list[Path] = []
+
+    def open(self, recognise: Recognise, resume: bool, overwrite: bool) -> tuple[Identity, bool, bool]:
+        if self.path.exists() and not self._is_ours():
+            raise PlomError(f"{self.path} is in the way and is not plomdist's. Move it, or choose another output.")
+        self.new_parents = [parent for parent in self.out.parents if not parent.exists()]
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self.lock.acquire()
+        except Timeout:
+            raise PlomError(f"Another job is writing {self.out}. Wait for it, or choose another output.") from None
+        if (self.path / "replaced").exists() and not self.out.exists():
+            (self.path / "replaced").rename(self.out)  # a commit died between its two renames
+        saved = self.path / "job" / "identity.json"
+        identity = _read_identity(saved)
+        existing = recognise(self.out) if self.out.exists() and not _is_empty_folder(self.out) else False
+        may_replace = overwrite or (resume and (self.path / "job" / "overwrite").exists())
+        committed = identity == existing and not (self.path / "result").exists()
+        try:
+            if existing is None:
+                raise PlomError(
+                    f"{self.out} exists and is not plomdist's own output, or holds other files, so it is never "
+                    "replaced. Move it, or choose another output."
+                )
+            if resume and existing and (identity is None or committed):
+                return existing, False, True
+            if existing is not False and not may_replace:
+                raise PlomError(f"{self.out} exists. Choose another output, or replace it with --overwrite.")
+        except PlomError:
+            if identity is None:
+                self.discard()
+            raise
+        if identity is not None and resume:
+            return identity, True, False
+        if identity is not None and not overwrite:
+            raise PlomError(
+                f"{self.out} was started and not finished. Continue it with --resume (resume=True), or start "
+                "again with --overwrite (overwrite=True)."
+            )
+        self._clear()
+        (self.path / "job").mkdir()
+        (self.path / "scratch").mkdir()
+        if overwrite:
+            (self.path / "job" / "overwrite").touch()
+        return {}, False, False
+
+    def commit(self) -> None:
+        result = self.path / "result"
+        if self.out.exists():
+            for file in [result, *result.rglob("*")]:  # the old result goes only once the new one is on disk
+                if file.is_file():
+                    with file.open("r+b") as stream:
+                        os.fsync(stream.fileno())
+            self.out.rename(self.path / "replaced")
+        result.rename(self.out)
+        self.discard()
+
+    def discard(self) -> None:
+        """Remove the folder. Only the process that holds the lock does."""
+        if self.lock.is_locked:
+            with suppress(OSError):  # a worker may still be finishing a cancelled task
+                self._clear()
+                (self.path / "plomdist.lock").unlink(missing_ok=True)
+                self.lock.release()
+                for folder in [self.path, *self.new_parents]:
+                    folder.rmdir()
+
+    def _clear(self) -> None:
+        for entry in (self.path / name for name in ("job", "result", "scratch", "replaced")):
+            if entry.is_dir():
+                shutil.rmtree(entry)
+            else:
+                entry.unlink(missing_ok=True)
+
+    def _is_ours(self) -> bool:
+        if not self.path.is_dir():
+            return False
+        names = set(os.listdir(self.path))
+        return not names or (names <= _ENTRIES and bool(names & {"plomdist.lock", "job"}))
+
+
+def _read_identity(path: Path) -> Identity | None:
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _is_empty_folder(path: Path) -> bool:
+    return path.is_dir() and not os.listdir(path)
