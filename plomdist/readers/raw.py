@@ -1,0 +1,63 @@
+"""Uncompressed arrays in files. Plain reads, since a memory map would count against the job's memory."""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from plomdist.arrays import Array, slices
+from plomdist.errors import PlomError, UnreachableError
+from plomdist.readers.gridded import Box, Gridded
+
+_BUFFER = 1 << 20  # bytes; stays in the cache
+_SKIP = 1 << 14  # reading this many unwanted bytes costs about as much as one more call
+
+
+class RawFile(Gridded):
+    def __init__(
+        self, path: str, offset: int, extent: Sequence[int], dtype: Any, fortran: bool, sample_axis: int
+    ) -> None:
+        super().__init__(extent, sample_axis)
+        self.path, self.offset, self.dtype, self.fortran = os.path.abspath(path), offset, dtype, fortran
+
+    def fill(self, target: Array, box: Box) -> None:
+        check_reachable(self.path)
+        with open(self.path, "rb", buffering=0) as file:
+            if self.fortran:
+                read_box(file, self.offset, self.extent[::-1], self.dtype, box[::-1], target.T)
+            else:
+                read_box(file, self.offset, self.extent, self.dtype, box, target)
+
+
+def check_reachable(path: str) -> None:
+    if not os.path.exists(path):
+        raise UnreachableError(f"{path} cannot be found.")
+
+
+def read_box(file: BinaryIO, offset: int, extent: Sequence[int], dtype: Any, box: Box, target: Array) -> None:
+    """`target[...] = array[box]`, for the C-ordered array of shape `extent` at `offset` in `file`."""
+    first, inner = box[0], extent[1:]
+    stride = math.prod(inner) * dtype.itemsize
+    offset += first.start * stride
+    whole = target.shape[1:] == tuple(inner)
+    if whole and target.dtype == dtype and target.flags.c_contiguous:
+        _read_exactly(file, offset, target)
+    elif stride > _BUFFER or stride - target[0].size * dtype.itemsize > _SKIP:
+        for index, layer in enumerate(target):
+            read_box(file, offset + index * stride, inner, dtype, box[1:], layer)
+    else:
+        for band in slices(len(target), _BUFFER // stride):
+            layers = np.empty((band.stop - band.start, *inner), dtype)
+            _read_exactly(file, offset + band.start * stride, layers)
+            target[band] = layers[(slice(None), *box[1:])]
+
+
+def _read_exactly(file: Any, offset: int, target: Array) -> None:
+    file.seek(offset)
+    left = memoryview(target.reshape(-1).view(np.uint8))
+    while len(left):
+        if not (count := file.readinto(left)):
+            raise PlomError(f"{file.name} ends too soon: it was cut short. Copy or write it again.")
+        left = left[count:]
