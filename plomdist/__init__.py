@@ -8,11 +8,13 @@ from plomdist.version import __version__ as __version__
 if TYPE_CHECKING:
     from plomdist.engines import open_engine as open_engine
     from plomdist.errors import PlomError as PlomError
+    from plomdist.readers import read as read
 
 # Names load on first use, so that `plomdist --help` does not wait for NumPy.
 _HOMES = {
     "open_engine": "engines",
     "PlomError": "errors",
+    "read": "readers",
 }
 __all__ = sorted(_HOMES)
 
