@@ -3,6 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
+import plomdist
+
 if TYPE_CHECKING:
     from plomdist.readers import Dataset
 
@@ -35,7 +37,7 @@ def add_data_options(parser: ArgumentParser) -> None:
     add(
         "--accept-fill",
         action="store_true",
-        help="take a zarr store's absent chunks to hold its fill value, instead of refusing it as half written",
+        help="read a zarr store's absent chunks as its fill value, rather than refuse it as half written",
     )
     add(
         "--header",
@@ -49,9 +51,7 @@ def add_data_options(parser: ArgumentParser) -> None:
 
 
 def read_data(args: Namespace) -> "Dataset":
-    from plomdist.readers import read
-
-    return read(
+    return plomdist.read(
         args.data,
         columns=args.columns,
         drop=args.drop,

@@ -10,7 +10,7 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.columns.fields import Coordinate, Field
 from plomdist.columns.labelled import as_dataset
-from plomdist.columns.selectors import resolve
+from plomdist.columns.selectors import resolve, resolve_each
 from plomdist.errors import PlomError
 
 if TYPE_CHECKING:
@@ -106,6 +106,10 @@ class Columns:
     def resolve(self, selector: Any) -> Array:
         """The indices meant by None (all), an index, name, pattern, range or mask, or a list of those."""
         return resolve(self, selector)
+
+    def resolve_each(self, selectors: Sequence[Any]) -> tuple[Array, Array]:
+        """`resolve(selectors)`, and how many columns each selector picks."""
+        return resolve_each(self, selectors)
 
     def select(self, indices: Array) -> "Columns":
         """The description of these columns alone, numbered from 0."""

@@ -36,7 +36,7 @@ def resolve(columns: "Columns", selector: Any) -> Array:
     if not isinstance(selector, Iterable):
         raise PlomError(f"{selector!r} is not a column. Give a name or a 0-based whole number.")
 
-    items: Any = np.atleast_1d(selector) if hasattr(selector, "__array__") else list(selector)
+    items: Any = np.array(selector, ndmin=1) if hasattr(selector, "__array__") else list(selector)
     if isinstance(items, list) and set(map(type, items)) in ({int}, {np.int64}, {bool}, {np.bool_}):
         items = np.array(items)
     if isinstance(items, np.ndarray) and items.dtype.kind in "iu":
@@ -45,7 +45,38 @@ def resolve(columns: "Columns", selector: Any) -> Array:
         if items.shape != (count,):
             raise PlomError(f"A mask of columns needs {count:,} entries, and this one has {items.size:,}.")
         return np.flatnonzero(items)
-    return np.concatenate([np.empty(0, np.int64), *(resolve(columns, item) for item in items)])
+    return resolve_each(columns, items)[0]
+
+
+def resolve_each(columns: "Columns", selectors: Any) -> tuple[Array, Array]:
+    """The columns of all the selectors, and how many each one picks. Quick for long lists of labels."""
+    if len(selectors) > 100:
+        cells = [_cell(columns, item) if isinstance(item, str) else None for item in selectors]
+        if None not in cells and len(found := columns.indices_of(np.array(cells))) == len(cells):
+            return found, np.ones(len(found), np.int64)
+        if all(
+            isinstance(item, str) and item.isdecimal() and item not in columns.spans for item in selectors
+        ):
+            return _checked(np.array(list(map(int, selectors))), len(columns)), np.ones(len(cells), np.int64)
+    picks = [resolve(columns, item) for item in selectors]
+    return np.concatenate([np.empty(0, np.int64), *picks]), np.array(list(map(len, picks)), np.int64)
+
+
+def _cell(columns: "Columns", label: str) -> int | None:
+    """The cell that has exactly this label, if any."""
+    if label in columns.spans:
+        start, shape = columns.spans[label]
+        return None if shape else start
+    name, _, subscript = label.rpartition("[")
+    start, shape = columns.spans.get(name, (0, ()))
+    entries, offset = subscript[:-1].split(","), 0
+    if len(entries) != len(shape) or not label.endswith("]"):
+        return None
+    for entry, size in zip(entries, shape, strict=True):
+        if not entry.isdecimal() or int(entry) >= size:
+            return None
+        offset = offset * size + int(entry)
+    return start + offset
 
 
 def as_slice(text: str) -> slice | None:

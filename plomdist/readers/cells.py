@@ -9,7 +9,7 @@ from typing import Any
 
 from plomdist.columns.extras import need
 from plomdist.errors import PlomError
-from plomdist.readers.dataset import Options, listed, option
+from plomdist.readers.dataset import Options, UnclearError, listed, option
 from plomdist.readers.numbers import decimal_mark, is_number
 
 SPACES = " "
@@ -61,17 +61,15 @@ def read_cells(path: str, options: Options) -> Cells:
 
 def read_text(path: str, encoding: str | None = None) -> str:
     module: Any = import_module(_COMPRESSED.get(os.path.splitext(path)[1].lower(), "io"))
-    remedy = f'Save it as UTF-8 (in Excel, "CSV UTF-8"), or name its encoding with {option("encoding")}'
+    origin, remedy = os.path.basename(path), 'Save it as UTF-8 (in Excel, "CSV UTF-8").'
+    other = f"Or name its encoding with {option('encoding')}: cp1252 and utf-16 are usual on Windows."
     try:
         with module.open(path, "rt", encoding=encoding or "utf-8") as file:
             text = file.read()
     except UnicodeError as error:
-        raise PlomError(
-            f"{os.path.basename(path)} is not {encoding or 'UTF-8'} text. {remedy}: "
-            "cp1252 and utf-16 are usual on Windows."
-        ) from error
+        raise UnclearError(f"{origin} is not {encoding or 'UTF-8'} text. {remedy}", other) from error
     if "\0" in text:
-        raise PlomError(f"{os.path.basename(path)} is not plain text: it holds zero bytes. {remedy}.")
+        raise UnclearError(f"{origin} is not plain text: it holds zero bytes. {remedy}", other)
     return text.removeprefix("\ufeff").removesuffix("\x1a")
 
 
@@ -95,6 +93,9 @@ def _delimiter(lines: Sequence[str]) -> str:
         splits = sum(delimiter in line.strip(" ") for line in sample)
         if delimiter in "\t;|" and 2 * splits > len(sample):  # rarely in a cell, unlike commas and spaces
             return 1, numeric
+        joined = sum(any("," in cell and not is_number(cell) for cell in cells) for cells in rows)
+        if delimiter == SPACES and 2 * joined > len(sample):
+            return -1, 0
         return 0, sum(shares) if splits or delimiter == "," else -1
 
     return max(["\t", ";", "|", ",", SPACES], key=merit)

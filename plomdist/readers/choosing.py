@@ -42,8 +42,9 @@ def _chosen_rows(rows: Any, count: int) -> Array:
     every = np.arange(count)
     if rows is None:
         return every
+    picker: Any = (as_slice(rows) or rows) if isinstance(rows, str) else rows
     try:
-        return np.unique(every[(as_slice(rows) or rows) if isinstance(rows, str) else rows])
+        return np.unique(every[picker])
     except (IndexError, TypeError) as error:
         raise PlomError(f"{rows!r} does not pick from {count:,} rows. Give a range such as 0:100.") from error
 
@@ -117,8 +118,9 @@ def _written_rows(
     blank, gaps = data.source.unwritten(down, across)
     if blank.any() and not dropping:
         raise PlomError(
-            f"Rows {_row_ranges(down[blank])} of {data.origin} (counted from 0) were never written: all their "
-            f"chunks are absent. Finish writing them, or leave them out with {option('missing', 'drop-rows')}."
+            f"Rows {_row_ranges(down[blank])} of {data.origin} (counted from 0) were never written: "
+            "all their chunks are absent. Finish writing them, or leave them out with "
+            f"{option('missing', 'drop-rows')}."
         )
     gaps &= ~blank
     if gaps.any() and accept_fill:

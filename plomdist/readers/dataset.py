@@ -25,9 +25,17 @@ class Options:
     decimal: str | None = None
     encoding: str | None = None
     storage_options: dict[str, Any] | None = None
+    numbered_header: bool = True  # whether a first row of 0, 1, 2... may be a header
 
     def sample_axis(self, dimensions: int) -> int:
         return dimensions - 1 if self.samples_in_columns else 0
+
+
+class UnclearError(PlomError):
+    """Its arguments are a whole refusal, and a second remedy for files that are read with options."""
+
+    def __str__(self) -> str:
+        return " ".join(self.args)
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,7 @@ class Dataset:
     origin: str
     notes: list[str] = field(default_factory=list)
     flaws: dict[int, list[Flaw]] = field(default_factory=dict)
+    is_one_array: bool = False  # and so has no name of its own
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -61,7 +70,7 @@ class Dataset:
     def called(self, name: str, *, prefix: bool = False) -> "Dataset":
         """Make plain columns one variable `name`. With `prefix`, other names become `name.old`."""
         columns, parts = self.columns, self.columns.parts
-        if columns.is_unnamed:
+        if columns.is_unnamed or self.is_one_array:
             shape = getattr(self.source, "field_shape", (len(columns),))
             return replace(self, columns=Columns([Field(name, shape)]))
         if not prefix:

@@ -93,8 +93,8 @@ def _computed(piece: Any) -> Array:
 
         # The caller is already one task among many. Only persisted pieces need their cluster.
         piece = piece.compute(scheduler=get_client() if futures_of(piece) else "synchronous")
-    if type(piece) is not np.ndarray and isinstance(piece, np.ma.MaskedArray):
-        return piece.astype(float).filled(np.nan)
+    if type(piece) is not np.ndarray and np.ma.isMaskedArray(piece):  # numpy.ma is slow to import
+        return np.ma.filled(piece.astype(float), np.nan)
     return np.asarray(piece)
 
 

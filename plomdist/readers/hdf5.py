@@ -46,10 +46,11 @@ def variables_in(path: str, *, matlab: bool = False) -> dict[str, Variable]:
         elif matlab and not _is_matlab_matrix(node):
             dtype = "MATLAB object"
         offset = node.id.get_offset() if is_numeric(dtype) and node.id.get_storage_size() else None
+        opener: Any
         if offset is not None:  # contiguous: plain reads need no library, and so no lock
             opener = partial(RawFile, path, offset, shape, dtype, matlab)
         else:
-            opener = partial(Hdf5Array, path, name, shape, node.chunks and node.chunks[order], matlab)  # type: ignore[assignment,misc]
+            opener = partial(Hdf5Array, path, name, shape, node.chunks and node.chunks[order], matlab)
         found[name] = Variable(shape, dtype, opener, attrs={} if matlab else plain_attributes(node.attrs))
 
     with _open(path) as file:

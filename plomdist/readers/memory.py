@@ -33,7 +33,7 @@ def open_object(data: Any, options: Options, origin: str = "the array") -> Datas
 def from_array(source: Gridded, origin: str) -> Dataset:
     """A matrix has plain columns. With more dimensions, it is a field, so that it keeps its shape."""
     if len(source.field_shape) > 1:
-        return Dataset(source, Columns([Field("samples", source.field_shape)]), origin)
+        return Dataset(source, Columns([Field("samples", source.field_shape)]), origin, is_one_array=True)
     return Dataset(source, Columns.unnamed(source.shape[1]), origin)
 
 

@@ -4,12 +4,15 @@ import math
 import re
 from collections.abc import Iterable
 
-from plomdist.errors import PlomError
-from plomdist.readers.dataset import option
+from plomdist.readers.dataset import UnclearError, option
 
 _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "-", "--", "—", "?", "."}
 _TRUTH = {"true": 1.0, "false": 0.0}
-_SPELLING = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+_ACCOUNTING = re.compile(r"\(([\d.,]+)\)|(\d[\d.,]*)-")
+_FULL_WIDTH = {chr(ord(character) + 0xFEE0): character for character in "0123456789.,+-"}
+_SPELLING = str.maketrans(
+    _FULL_WIDTH | {"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"}
+)
 
 
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
@@ -26,7 +29,11 @@ _PLAIN = {
 
 def readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that fits it: NaN if it is missing, nothing if it is text."""
-    text = cell.strip().translate(_SPELLING).lower()
+    text = cell.strip().lower()
+    if not text.isascii():
+        text = text.translate(_SPELLING)
+    if text[-1:] in (")", "-") and (negative := _ACCOUNTING.fullmatch(text)):
+        text = f"-{negative[1] or negative[2]}"
     if text in _MISSING:
         return dict.fromkeys(".,", math.nan)
     if text in _TRUTH:
@@ -58,9 +65,10 @@ def decimal_mark(cells: Iterable[tuple[str, str]], delimiter: str | None, origin
             elif values and abs(values["."] - values[","]) > 0 and ("," in cell or delimiter == ";"):
                 doubtful = doubtful or (cell, place)
     if doubtful and not any(votes.values()):
-        raise PlomError(
-            f"{doubtful[0]!r} in {doubtful[1]} of {origin} can be read in two ways. Say which mark starts "
-            f"the decimals, with {option('decimal', ',')} or --decimal ."
+        raise UnclearError(
+            f"In {doubtful[1]} of {origin}, the mark in {doubtful[0]!r} may start decimals or part "
+            "thousands. Save the numbers with a fourth decimal, or without marks between thousands.",
+            f"Or name the decimal mark with {option('decimal', ',')} or --decimal .",
         )
     return "," if votes[","] > votes["."] else "."
 

@@ -70,10 +70,11 @@ def read(
         encoding=encoding,
         storage_options=storage_options,
     )
-    return choose(_open(data, options), columns, drop, rows, missing, accept_fill)
+    return choose(open_data(data, options), columns, drop, rows, missing, accept_fill)
 
 
-def _open(data: Any, options: Options) -> Dataset:
+def open_data(data: Any, options: Options) -> Dataset:
+    """Everything that `data` holds, with no column left out yet."""
     if isinstance(data, Dataset):
         return data
     if _is_path(data):
@@ -83,18 +84,18 @@ def _open(data: Any, options: Options) -> Dataset:
         if package in packages:
             return import_module(f"plomdist.readers.{reader}").open_object(data, options)
     if isinstance(data, Mapping):
-        return join([_open(item, options).called(str(name), prefix=True) for name, item in data.items()])
+        return join([open_data(item, options).called(str(name), prefix=True) for name, item in data.items()])
     if isinstance(data, list | tuple) and not all(map(memory.is_row, data)):
-        pieces = [_open(item, options) for item in data]
+        pieces = [open_data(item, options) for item in data]
         if len(pieces) == 1:
             return pieces[0]
         names = [Path(item).stem if _is_path(item) else None for item in data]
-        return join(
-            [
-                piece.called(name) if name and names.count(name) == 1 else piece
-                for piece, name in zip(pieces, names, strict=True)
-            ]
-        )
+        for position, (piece, name) in enumerate(zip(pieces, names, strict=True)):
+            if name and names.count(name) == 1:
+                pieces[position] = piece.called(name)
+            elif piece.is_one_array:
+                pieces[position] = piece.called(f"array_{position}")
+        return join(pieces)
     return memory.open_object(data, options)
 
 

@@ -56,7 +56,7 @@ def read_box(file: BinaryIO, offset: int, extent: Sequence[int], dtype: Any, box
 
 def _read_exactly(file: Any, offset: int, target: Array) -> None:
     file.seek(offset)
-    left = memoryview(target.reshape(-1).view(np.uint8))
+    left = target.reshape(-1).view(np.uint8).data
     while len(left):
         if not (count := file.readinto(left)):
             raise PlomError(f"{file.name} ends too soon: it was cut short. Copy or write it again.")

@@ -33,7 +33,7 @@ def from_table(
     """
     flaws: dict[int, list[Flaw]] = {}
     absent = np.isnan(values)
-    empty = absent.all(axis=0)
+    empty = np.asarray(absent.all(axis=0))
     for column in np.flatnonzero(absent.any(axis=0)).tolist():
         text = texts.get(column, {})
         if empty[column] and not text:
@@ -55,6 +55,11 @@ def from_table(
     return Dataset(Sliceable(values), columns, origin, notes, flaws)
 
 
+def tidy_name(name: str) -> str:
+    """Without stray spaces, nor the apostrophe that keeps a spreadsheet from taking it for a formula."""
+    return re.sub(r"^'(?=[-=+@])", "", " ".join(unicodedata.normalize("NFC", name).split()))
+
+
 def _counts_rows(values: Array, named_so: bool, leads: bool) -> bool:
     if named_so:  # it may have been sorted or filtered since
         return bool((values == np.round(values)).all() and len(np.unique(values)) == len(values))
@@ -63,7 +68,7 @@ def _counts_rows(values: Array, named_so: bool, leads: bool) -> bool:
 
 def _distinct(names: list[str], notes: list[str], tidy: bool) -> list[str]:
     if tidy:
-        names = [" ".join(unicodedata.normalize("NFC", name).split()) for name in names]
+        names = [tidy_name(name) for name in names]
     taken, seen, distinct, renamed = set(names), set(), [], []
     for position, name in enumerate(names):
         new = name = name or f"column_{position}"

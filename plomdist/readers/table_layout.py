@@ -6,18 +6,19 @@ from collections.abc import Sequence
 
 from plomdist.errors import PlomError
 from plomdist.readers.cells import Row
-from plomdist.readers.dataset import option
+from plomdist.readers.dataset import Options, option
 from plomdist.readers.numbers import is_number, is_text
 
 _UNIT = re.compile(
-    r"|[\[(].*[\])]|[-%°]|°[CF]|units?|deg|rad|min|sec|kips?|[kp]si|in|ft|lbs?|USD|EUR"
+    r"|[\[(].*[\])]|[-%°$€£]|°[CF]|units?|deg|rad|min|sec|kips?|[kp]si|in|ft|lbs?|USD|EUR"
     r"|[kMGmµμc]?(m|g|s|N|Pa|Hz|J|W|K|V|h)([23²³]|\^-?\d|[/*·.]\S+)?"
 )
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average|std|summe|gesamt|moyenne)\s*:?", re.IGNORECASE)
 
 
-def find_header(rows: Sequence[Row], header: int | None, origin: str) -> tuple[Row | None, int]:
+def find_header(rows: Sequence[Row], options: Options, origin: str) -> tuple[Row | None, int]:
     """The row of names, if there is one, and the position in `rows` of the first row of data."""
+    header = options.header
     if header:
         for position, row in enumerate(rows):
             if row[0] == header:
@@ -40,17 +41,23 @@ def find_header(rows: Sequence[Row], header: int | None, origin: str) -> tuple[R
             start = later + 1
     if header == 0:
         return None, start
-    if _is_numbering(rows[start][1], [cells for _, cells in rows[start + 1 : start + 20]]):
+    following = [cells for _, cells in rows[start + 1 : start + 20]]
+    if options.numbered_header and following and _is_numbering(rows[start][1], following):
         return rows[start], start + 1
     width = Counter(map(len, body)).most_common(1)[0][0]
     above = [row for row in rows[:start] if _could_name(row[1], numeric, width)]
-    if len(above) > 1 and all(_UNIT.fullmatch(cell) for cell in above[-1][1]):
+    if len(above) > 1 and _is_units(above[-1], above[-2], width):
         return above[-2], start
     return (above[-1] if above else None), start
 
 
 def is_comment(cells: list[str]) -> bool:
-    return cells[0].startswith(("#", "%", "//")) and not re.match(r"#(\d|[A-Z/0]+[!?]|N/A)", cells[0])
+    """Not `#12`, nor a spreadsheet's error such as `#DIV/0!`."""
+    return cells[0].startswith(("#", "%", "//")) and not re.fullmatch(r"##+|#[A-Z/\d]+[!?]?", cells[0])
+
+
+def is_unit(cell: str) -> bool:
+    return bool(_UNIT.fullmatch(cell))
 
 
 def without_footer(rows: list[Row]) -> list[Row]:
@@ -58,7 +65,7 @@ def without_footer(rows: list[Row]) -> list[Row]:
     end, width = len(rows), max(len(cells) for _, cells in rows[:20])
     while end > 1:
         cells = [cell for cell in rows[end - 1][1] if cell]
-        is_note = width > 1 and is_text(cells[0]) and len(cells) < width and not any(map(is_number, cells))
+        is_note = width > 1 and is_text(cells[0]) and cells[0][0] != "#" and not any(map(is_number, cells))
         if not is_note and not _SUMMARY.fullmatch(cells[0]):
             break
         end -= 1
@@ -88,11 +95,20 @@ def _could_name(cells: list[str], numeric: list[int], width: int) -> bool:
     return 2 * sum(map(bool, cells)) > len(numeric) or len(cells) == width
 
 
+def _is_units(row: Row, previous: Row, width: int) -> bool:
+    """Names are distinct, and units repeat or look like units. The row of names above them is full."""
+    cells = row[1]
+    if sum(map(bool, previous[1])) < sum(map(bool, cells)) or row[0] > previous[0] + 2:
+        return False
+    if len(set(cells)) < len(cells) and len(set(previous[1])) == len(previous[1]) >= width:
+        return True
+    return 2 * sum(map(is_unit, cells)) > len(cells)
+
+
 def _is_numbering(cells: list[str], following: list[list[str]]) -> bool:
     """pandas names unnamed columns 0, 1, 2..., which looks like a row of data."""
     numbers = cells if cells[0] else cells[1:]
     if numbers != [str(i) for i in range(len(numbers))] or len(cells) < 2:
         return False
-    return (
-        not cells[0] or len(cells) > 5 or all("." in "".join(row) or "," in "".join(row) for row in following)
-    )
+    decimals = [bool({".", ","} & set("".join(row))) for row in following]
+    return not cells[0] or len(cells) > 5 or (any(decimals) if len(cells) > 2 else all(decimals))

@@ -26,7 +26,7 @@ def open_path(path: str, options: Options) -> Dataset:
     head = _head(cells, options.header or 0)
     if not head:
         raise PlomError(f"{cells.origin} is empty.")
-    header, start = find_header(head, options.header, cells.origin)
+    header, start = find_header(head, options, cells.origin)
     if start == len(head):
         raise PlomError(f"{cells.origin} has no rows under its header.")
     skipped = [row[0] for row in head[:start] if row is not header]
@@ -44,9 +44,13 @@ def open_path(path: str, options: Options) -> Dataset:
         lines = [line for line, _ in body]
         skipped += sorted({line for line, _ in rows}.difference(lines))
         values = _numbers(body, cells.decimal(body, options.decimal), texts)
+    if not header and options.header is None and skipped[:1] and skipped[0] < lines[0]:
+        notes.append(f"No line of {cells.origin} has a name for each column, so they are numbered from 0.")
     names = _names(header, values, lines, cells) if header else None
     if names and len(names) > values.shape[1]:
         values = np.pad(values, ((0, 0), (0, len(names) - values.shape[1])), constant_values=np.nan)
+    if header and not names:
+        notes.append(f"Took line {header[0]} of {cells.origin} to number the columns; --header 0 keeps it.")
     if skipped:
         notes.append(f"Skipped what is not data in {cells.origin}: line {listed(list(map(str, skipped)))}.")
     unit = "column" if turned else "line"
@@ -129,8 +133,9 @@ def _names(header: Row, values: Array, lines: Sequence[int], cells: Cells) -> li
         return ["", *names]  # R leaves the row numbers without a name
     if len(longer) or (cells.delimiter == SPACES and len(names) != width):
         raise PlomError(
-            f"Line {lines[longer[0] if len(longer) else 0]} of {cells.origin} does not have one value for each "
-            f"of the {len(names)} names in line {line}. Correct it (a name or number with the delimiter in it "
-            f"needs quotes), or give the line of the names with {option('header')}, 0 for none."
+            f"Line {lines[longer[0] if len(longer) else 0]} of {cells.origin} does not have one value for "
+            f"each of the {len(names)} names in line {line}. Correct it (a name or number with the "
+            "delimiter in it needs quotes), or give the line of the names, 0 for none, with "
+            f"{option('header')}."
         )
     return names + [""] * (width - len(names))

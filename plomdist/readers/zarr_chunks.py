@@ -136,9 +136,9 @@ class ChunkFiles:
         if last is None:
             target[...] = np.frombuffer(_verified(content), self.dtype).reshape(shape)[part]
         elif target.shape == shape and target.dtype == self.dtype and target.flags.c_contiguous:
-            last.decode(content, target)
+            _decode_into(last, content, target)
         else:
-            last.decode(content, scratch)
+            _decode_into(last, content, scratch)
             target[...] = scratch.reshape(shape)[part]
 
 
@@ -151,6 +151,15 @@ def _overlaps(side: slice, size: int, per_file: int) -> dict[int, list[tuple[int
         part, place = slice(low - start, high - start), slice(low - side.start, high - side.start)
         found[chunk // per_file].append((chunk % per_file, part, place))
     return found
+
+
+def _decode_into(codec: Any, content: Any, target: Array) -> None:
+    """A codec silently fills only the start of a target that is too large, so its end is marked first."""
+    end = target.reshape(-1).view(np.uint8)[-4:]
+    end[:] = 0xA5
+    codec.decode(content, target)
+    if (end == 0xA5).all() and len(codec.decode(content)) != target.nbytes:
+        raise ValueError("a chunk is smaller than the array's metadata say")
 
 
 def _byte_order(bytes_codec: dict[str, Any]) -> Any:

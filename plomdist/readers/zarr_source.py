@@ -7,10 +7,11 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import zarr
 from zarr.abc.store import RangeByteRequest, SuffixByteRequest
 from zarr.core.buffer import default_buffer_prototype
 from zarr.core.sync import sync
-from zarr.storage import LocalStore
+from zarr.storage import LocalStore, MemoryStore
 
 from plomdist.arrays import Array, slices
 from plomdist.readers.files import refusing_unreadable
@@ -21,21 +22,22 @@ from plomdist.readers.zarr_chunks import ABSENT, ChunkFiles, ShardIndex
 
 
 class ZarrSource(Gridded):
-    """Local chunks with the usual codecs are decoded directly. Everything else goes through zarr."""
+    """Local chunks with the usual codecs are decoded directly. Everything else goes through zarr.
 
-    def __init__(self, array: Any, sample_axis: int) -> None:
+    `unpacked` is xarray's view of the same array, where the stored numbers are not the values.
+    """
+
+    def __init__(self, array: Any, sample_axis: int, unpacked: Any = None) -> None:
         self.folder = None
         if isinstance(array.store, LocalStore):
             self.folder = os.path.abspath(array.store.root / array.path)
             if not array.store.root.is_absolute():
-                import zarr
-
                 root = os.path.abspath(array.store.root)
                 array = zarr.open_array(
                     root, path=array.path, mode="r", zarr_format=array.metadata.zarr_format
                 )
-        self.array = array
-        self.files = ChunkFiles.of(array, self.folder) if self.folder else None
+        self.array, self.unpacked = array, unpacked
+        self.files = ChunkFiles.of(array, self.folder) if self.folder and unpacked is None else None
         super().__init__(array.shape, sample_axis, self.files.grain if self.files else array.chunks)
 
     def fill(self, target: Array, box: Box) -> None:
@@ -45,10 +47,10 @@ class ZarrSource(Gridded):
             if self.files:
                 self.files.fill(target, box)
             else:
-                target[...] = self.array[box]
+                target[...] = self.array[box] if self.unpacked is None else self.unpacked[box].values
 
     def bounded_window(self, rows: slice, columns: slice) -> Window:
-        if type(self.array.store).__name__ == "MemoryStore":  # it would be pickled whole
+        if self.array is not None and isinstance(self.array.store, MemoryStore):  # it would be pickled whole
             return partial(np.array, self.read(rows, columns))
         return super().bounded_window(rows, columns)
 

@@ -6,10 +6,12 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import zarr
 from zarr.errors import GroupNotFoundError
 from zarr.storage import ZipStore
 
+from plomdist.columns import Columns
 from plomdist.columns.extras import need
 from plomdist.columns.fields import plain_attributes
 from plomdist.errors import PlomError
@@ -54,6 +56,9 @@ def _open_group(group: zarr.Group, options: Options, origin: str) -> Dataset:
     arrays = {name: node for name, node in sorted(members.items()) if isinstance(node, zarr.Array)}
     if not arrays:
         raise PlomError(f"No arrays can be listed in {origin}. Name them with {option('variables')}.")
+    if "plomdist_export" in group.attrs and arrays.keys() == {"samples", "column"}:
+        labels, data = np.asarray(arrays["column"][:]), open_object(arrays["samples"], Options(), origin)
+        return data if labels.dtype.kind == "i" else replace(data, columns=Columns.named(labels.tolist()))
     found = {name: _variable(array) for name, array in arrays.items()}
     packed = {name for name, array in arrays.items() if _is_packed(array)}
     auxiliary = {word for v in found.values() for word in str(v.attrs.get("coordinates", "")).split()}
@@ -67,15 +72,18 @@ def _open_group(group: zarr.Group, options: Options, origin: str) -> Dataset:
     from plomdist.readers.labelled import coordinates_of, variables_of
 
     decoded = xarray.open_zarr(group.store, group=group.path or None, chunks=None, consolidated=False)
-    variables = variables_of(decoded)
-    for name in variables.keys() - packed:
-        variables[name] = replace(variables[name], open=found[name].open)
-    return from_variables(variables, options, origin, coordinates_of(decoded))
+    variables = dict(sorted(variables_of(decoded).items()))  # zarr lists them in no fixed order
+    for name, variable in variables.items():
+        unpacked = decoded[name].variable if name in packed else None
+        variables[name] = replace(variable, open=partial(ZarrSource, arrays[name], unpacked=unpacked))
+    return from_variables(variables, options, origin, dict(sorted(coordinates_of(decoded).items())))
 
 
 def _is_packed(array: Any) -> bool:
     """Whether the stored numbers need decoding by the CF conventions. A NaN marker needs none."""
     marker = array.attrs.get("_FillValue")
+    if "_ARRAY_DIMENSIONS" in array.attrs and array.fill_value and str(array.fill_value) != "nan":
+        marker = array.fill_value  # where xarray keeps it in format 2
     marked = marker is not None and marker not in ("NaN", "AAAAAAAA+H8=")  # xarray's NaN, in base64
     return marked or not {"scale_factor", "add_offset", "missing_value"}.isdisjoint(array.attrs)
 
