@@ -6,12 +6,40 @@ from typing import TYPE_CHECKING, Any
 from plomdist.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from plomdist.constraints import Constraint as Constraint
+    from plomdist.constraints import Expectation as Expectation
+    from plomdist.constraints import Linear as Linear
+    from plomdist.constraints import Marginal as Marginal
+    from plomdist.constraints import Moments as Moments
+    from plomdist.constraints import Realizations as Realizations
+    from plomdist.diagnostics import Diagnostics as Diagnostics
     from plomdist.engines import open_engine as open_engine
+    from plomdist.errors import ConstraintError as ConstraintError
     from plomdist.errors import PlomError as PlomError
+    from plomdist.learned import Learned as Learned
+    from plomdist.model import PLoM as PLoM
+    from plomdist.model import learn as learn
+    from plomdist.model import load as load
+    from plomdist.model import load_model as load_model
+    from plomdist.progress import listening as listening
     from plomdist.readers import read as read
 
 # Names load on first use, so that `plomdist --help` does not wait for NumPy.
 _HOMES = {
+    "Constraint": "constraints",
+    "Expectation": "constraints",
+    "Linear": "constraints",
+    "Marginal": "constraints",
+    "Moments": "constraints",
+    "Realizations": "constraints",
+    "ConstraintError": "errors",
+    "Diagnostics": "diagnostics",
+    "Learned": "learned",
+    "PLoM": "model",
+    "learn": "model",
+    "load": "model",
+    "load_model": "model",
+    "listening": "progress",
     "open_engine": "engines",
     "PlomError": "errors",
     "read": "readers",

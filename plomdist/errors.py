@@ -9,7 +9,10 @@ class UnreachableError(PlomError):
     """A path that a task needs is not there. The engine adds which worker ran the task."""
 
     def seen_by(self, worker: str) -> PlomError:
-        return PlomError(f"{worker}: {self} Every worker must see it under the same name, on a shared disk.")
+        return PlomError(
+            f"{worker}: {self} Every worker must see the input and the output under the same names: put them "
+            "on a shared disk (from Python, pass `store`)."
+        )
 
 
 class ResumableError(PlomError):

@@ -43,6 +43,10 @@ class Engine(ABC):
         results = self.map(task, items, *shared, label=label)
         return {name: np.stack([result[name] for result in results]) for name in results[0]}
 
+    def everywhere(self, action: Callable[..., T], *arguments: Any) -> T:
+        """Run `action` in each process that runs the loop. If it fails in one, it fails in all."""
+        return action(*arguments)
+
     def once(self, action: Callable[..., T], *arguments: Any) -> T:
         """Run `action` in one process only, as an action on shared files must be."""
         return action(*arguments)

@@ -1,12 +1,9 @@
 """The MPI engine. Every rank runs the same loop on its share of the tasks."""
 
-import os
 import pickle
 import socket
-import sys
 import time
 from collections.abc import Callable, Sequence
-from types import TracebackType
 from typing import Any
 
 import numpy as np
@@ -16,8 +13,8 @@ from mpi4py.util import pkl5
 from plomdist import progress
 from plomdist.arrays import Array, slices
 from plomdist.engines.base import Engine, T
-from plomdist.engines.launcher import launched_copies
 from plomdist.errors import PlomError, UnreachableError
+from plomdist.launcher import end_job_on_error, launched_copies
 
 _MESSAGE_BYTES = 1 << 26
 _STOP_TAG = 29_173
@@ -27,6 +24,8 @@ _SPIN_SECONDS = 3e-4
 class MpiEngine(Engine):
     def __init__(self, comm: MPI.Intracomm) -> None:
         copies = launched_copies()
+        if max(copies, comm.size) > 1:
+            end_job_on_error()
         if copies > 1 and MPI.COMM_WORLD.size != copies:
             raise PlomError(
                 f"The launcher started {copies} processes, but MPI sees {MPI.COMM_WORLD.size}: the launcher "
@@ -36,8 +35,6 @@ class MpiEngine(Engine):
         self.comm = pkl5.Intracomm(comm)  # its messages may exceed 2 GB
         self.workers = comm.size
         self.is_root = comm.rank == 0
-        if comm.size > 1 and not isinstance(sys.excepthook, _EndJob):
-            sys.excepthook = _EndJob(sys.excepthook)
 
     def map(
         self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None
@@ -63,6 +60,9 @@ class MpiEngine(Engine):
             for piece in slices(len(raw), _MESSAGE_BYTES):
                 self.comm.Allreduce(MPI.IN_PLACE, raw[piece], MPI.BOR)
         return stacked
+
+    def everywhere(self, action: Callable[..., T], *arguments: Any) -> T:
+        return self._run_share(lambda _: action(*arguments), range(self.workers), (), None)[0]
 
     def once(self, action: Callable[..., T], *arguments: Any) -> T:
         return self.map(lambda _: action(*arguments), [None])[0]
@@ -113,29 +113,3 @@ class MpiEngine(Engine):
         if not isinstance(error, PlomError):
             error.add_note(f"Raised on MPI rank {rank}.")
         raise error
-
-
-class _EndJob:
-    """An uncaught error on one rank would leave the others waiting for ever. Print it once and end the job."""
-
-    def __init__(self, show: Callable[..., Any]) -> None:
-        self.show = show
-
-    def __call__(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        wait_for_first_rank()
-        self.show(kind, error, trace)
-        end_job(1)
-
-
-def wait_for_first_rank() -> None:
-    """Most errors strike every rank. Give rank 0 the time to report it and end the job."""
-    rank = MPI.COMM_WORLD.rank
-    time.sleep(2 + min(rank, 20) / 10 if rank else 0)
-
-
-def end_job(status: int) -> None:
-    sys.stdout.flush()
-    sys.stderr.flush()
-    time.sleep(0.1)  # the launcher drops output that it has not yet forwarded
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPICH would add a line of its own
-    MPI.COMM_WORLD.Abort(status)

@@ -178,12 +178,15 @@ def kick(scheme: Scheme, position: Array, velocity: Array, pull: Array, noise: A
 
 
 @compiled
-def advance(
-    scheme: Scheme, position: Array, velocity: Array, noise: Array, pull: Array, mass: Array, modal: Array
-) -> None:
-    """One Störmer–Verlet step (Appendix B) per slice of `noise`. The last three arrays are work space."""
-    for step in range(len(noise)):
-        drift(position, velocity, scheme.half_step)
-        weighted_means(scheme.mixture, position, 0, pull, mass)
-        kick(scheme, position, velocity, pull, noise[step], modal)
-        drift(position, velocity, scheme.half_step)
+def advance(scheme: Scheme, state: tuple, work: tuple, noise: Array, clouds: Array) -> None:
+    """Störmer–Verlet steps (Appendix B): `noise[i]` drives the steps that lead to `clouds[i]`."""
+    (position, velocity), (pull, mass, modal) = state, work
+    for index in range(len(noise)):
+        for step in range(noise.shape[1]):
+            drift(position, velocity, scheme.half_step)
+            weighted_means(scheme.mixture, position, 0, pull, mass)
+            kick(scheme, position, velocity, pull, noise[index, step], modal)
+            drift(position, velocity, scheme.half_step)
+        for row in range(clouds.shape[1]):
+            for k in range(clouds.shape[2]):
+                clouds[index, row, k] = position[k, row]

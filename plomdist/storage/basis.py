@@ -1,7 +1,11 @@
 """The PCA basis: per column, the data's statistics and the map from latent rows. In memory or in a store."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.maths.pca import Modes
@@ -18,6 +22,16 @@ class Basis:
     def take(self, indices: Array) -> Modes:
         mean, std, low, high = self.summary[indices].T
         return Modes(mean, std, low, high, self.vectors[indices])
+
+    def window(self, indices: Array) -> Callable[[], Modes]:
+        """`take(indices)` as a small job for a worker, who reads a stored basis by itself."""
+        stored = isinstance(self.vectors, StoredArray)
+        return partial(self.take, indices) if stored else partial(Modes, *self.take(indices))
+
+    def groups(self, indices: Array) -> list[Array]:
+        """Positions in `indices`, grouped by the block that holds their columns."""
+        order = np.argsort(indices, kind="stable")
+        return np.split(order, np.flatnonzero(np.diff(indices[order] // self.block)) + 1)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "temporary": None}

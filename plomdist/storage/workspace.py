@@ -44,12 +44,24 @@ class Workspace:
         """A folder for checkpoints and temporary files."""
         return partial_folder(self.out) / "scratch"
 
+    def restart(self) -> None:
+        """Begin `result` again, as an empty folder."""
+        shutil.rmtree(self.result, ignore_errors=True)
+        self.result.mkdir()
+
+    def reopen(self) -> None:
+        """Go on although `out` is finished: the job adds to it."""
+        self.finished = False
+        self.once(_prepare, partial_folder(self.out), True)
+
     def agree(self, **parts: Any) -> None:
         """Record what the job is made from, and refuse to continue one that was made from something else."""
         for name, value in json.loads(json.dumps(parts)).items():
             if self.identity.setdefault(name, value) != value:
                 before = self.identity[name]
-                changed = [key for key in value if value[key] != before.get(key)] if type(value) is dict else []
+                changed = (
+                    [key for key in value if value[key] != before.get(key)] if type(value) is dict else []
+                )
                 raise PlomError(
                     f"Cannot resume {self.out}: the {name} changed since it was started"
                     f"{''.join(f'; {key} was {before.get(key)}' for key in changed)}. Restore the {name}, "
@@ -80,7 +92,7 @@ def workspace(
         try:
             yield work
         except PlomError as error:
-            if not (work.resumed or isinstance(error, ResumableError)):
+            if work.finished or not (work.resumed or isinstance(error, ResumableError)):
                 folder.discard()
             raise
         once(folder.discard if work.finished else folder.commit)
@@ -103,13 +115,17 @@ class _Folder:
 
     def open(self, recognise: Recognise, resume: bool, overwrite: bool) -> tuple[Identity, bool, bool]:
         if self.path.exists() and not self._is_ours():
-            raise PlomError(f"{self.path} is in the way and is not plomdist's. Move it, or choose another output.")
+            raise PlomError(
+                f"{self.path} is in the way and is not plomdist's. Move it, or choose another output."
+            )
         self.new_parents = [parent for parent in self.out.parents if not parent.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             self.lock.acquire()
         except Timeout:
-            raise PlomError(f"Another job is writing {self.out}. Wait for it, or choose another output.") from None
+            raise PlomError(
+                f"Another job is writing {self.out}. Wait for it, or choose another output."
+            ) from None
         if (self.path / "replaced").exists() and not self.out.exists():
             (self.path / "replaced").rename(self.out)  # a commit died between its two renames
         saved = self.path / "job" / "identity.json"
@@ -124,6 +140,7 @@ class _Folder:
                     "replaced. Move it, or choose another output."
                 )
             if resume and existing and (identity is None or committed):
+                (self.path / "scratch").mkdir(exist_ok=True)
                 return existing, False, True
             if existing is not False and not may_replace:
                 raise PlomError(f"{self.out} exists. Choose another output, or replace it with --overwrite.")
@@ -139,10 +156,7 @@ class _Folder:
                 "again with --overwrite (overwrite=True)."
             )
         self._clear()
-        (self.path / "job").mkdir()
-        (self.path / "scratch").mkdir()
-        if overwrite:
-            (self.path / "job" / "overwrite").touch()
+        _prepare(self.path, overwrite)
         return {}, False, False
 
     def commit(self) -> None:
@@ -178,6 +192,13 @@ class _Folder:
             return False
         names = set(os.listdir(self.path))
         return not names or (names <= _ENTRIES and bool(names & {"plomdist.lock", "job"}))
+
+
+def _prepare(folder: Path, overwrite: bool) -> None:
+    for name in ("scratch", "job"):
+        (folder / name).mkdir(exist_ok=True)
+    if overwrite:
+        (folder / "job" / "overwrite").touch()
 
 
 def _read_identity(path: Path) -> Identity | None:

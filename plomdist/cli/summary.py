@@ -1,0 +1,30 @@
+"""A result in a few lines."""
+
+from typing import Any
+
+import plomdist
+
+
+def summary(learned: "plomdist.Learned", path: Any) -> str:
+    model, diagnostics = learned.model, learned.diagnostics
+    lines = [
+        f"{path}: {len(learned):,} samples of {learned.shape[1]:,} columns, learned from {len(model.latent_):,} rows",
+        f"  {model.n_components_} principal components, {diagnostics.n_basis} basis vectors, epsilon "
+        f"{model.epsilon_:.3g}, {diagnostics.chains} chains, seed {learned.settings['seed']}",
+        f"  concentration d2 {diagnostics.concentration:.3g}, correlation between a chain's matrices "
+        f"{diagnostics.successive_correlation:.2f}, last correction {diagnostics.correction:.1%}",
+    ]
+    if diagnostics.constraints:
+        state = "met" if diagnostics.converged else "NOT MET"
+        lines.append(f"  constraints {state} after {diagnostics.iterations} Newton iteration(s)")
+        lines += [
+            f"    {part['name']}: {part['size']:,} targets, rms miss {part['rms_miss']:.2%}, worst {part['worst_miss']:.2%}"
+            for part in diagnostics.constraints
+        ]
+        narrowest, widest = diagnostics.spread_ratios
+        lines.append(
+            f"  they moved the mean by {diagnostics.mean_shift:.2g} standard deviations, and made spreads "
+            f"{narrowest:.2g} to {widest:.2g} times the data's"
+        )
+    lines += [f"  UNCONVERGED: {complaint}" for complaint in diagnostics.complaints]
+    return "\n".join(lines + [f"  note: {note}" for note in model.notes])

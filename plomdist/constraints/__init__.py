@@ -1,0 +1,10 @@
+"""What users know about the law, stated in their own units."""
+
+from plomdist.constraints.base import Constraint, Setting
+from plomdist.constraints.expectation import Expectation
+from plomdist.constraints.linear import Linear
+from plomdist.constraints.marginal import Marginal
+from plomdist.constraints.moments import Moments
+from plomdist.constraints.realizations import Realizations
+
+__all__ = ["Constraint", "Expectation", "Linear", "Marginal", "Moments", "Realizations", "Setting"]

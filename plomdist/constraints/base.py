@@ -1,0 +1,106 @@
+"""What the kinds of constraint share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from plomdist import limits
+from plomdist.arrays import Array
+from plomdist.checks import positive_number
+from plomdist.columns import Columns
+from plomdist.engines import Engine
+from plomdist.errors import PlomError
+from plomdist.maths.features import Products
+from plomdist.maths.shaping import Shaping
+from plomdist.maths.targets import Assessment, Summary, Targets
+from plomdist.storage.basis import Basis
+
+FARTHEST_MEAN = 5.0  # from the data's, in its standard deviations
+SPREAD_RATIOS = (0.05, 8.0)
+NO_VARIATION = "does not vary in the data, or only outside the principal components that pca_tol keeps"
+
+
+@dataclass
+class Setting:
+    """What a constraint needs to know of a fitted model."""
+
+    columns: Columns
+    basis: Basis
+    training: Array
+    shaping: Shaping
+    pool: Engine
+
+    def no_products(self) -> Products:
+        return Products.linear(np.zeros((0, self.training.shape[1] + 1)))
+
+    def check_count(self, count: int, nonlinear: bool = False) -> None:
+        remedy = "Constrain fewer quantities (neighbouring points of a field add little), or raise pca_tol."
+        if nonlinear:
+            most = min(limits.MOST_NONLINEAR_TARGETS, limits.MOST_GRADIENT_NUMBERS // self.training.size)
+        else:
+            most = min(limits.MOST_TARGETS, limits.MOST_TARGET_NUMBERS // (self.training.shape[1] + 1))
+        limits.refuse_over(most, count, "nonlinear targets" if nonlinear else "targets", remedy)
+
+
+class Constraint(ABC):
+    """`tolerance` is the rms miss allowed, in standard deviations; `name` is for messages and tables."""
+
+    def __init__(self, tolerance: float, name: str | None) -> None:
+        self.tolerance = positive_number("tolerance", tolerance)
+        self.name = name or type(self).__name__
+
+    @abstractmethod
+    def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
+        """This constraint in a model's latent coordinates, and the arrays that identify it."""
+
+    def resolve(self, setting: Setting, columns: Any) -> Array:
+        try:
+            indices = setting.columns.resolve(columns)
+        except PlomError as error:
+            raise PlomError(f"{self.name}: {error}") from None
+        if not len(indices):
+            raise PlomError(f"{self.name} names no columns. Give at least one.")
+        return indices
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name!r}, tolerance {self.tolerance:g}>"
+
+
+def assess_means(wanted: Array, units: Array, miss: Array) -> Assessment:
+    """For targets that are each the mean of one feature."""
+    achieved = wanted + units * miss
+    return Assessment(achieved, miss, miss, np.stack([wanted, achieved]) / units)
+
+
+def assess_features(wanted: Array, units: Array, summary: Summary) -> Assessment:
+    return assess_means(wanted, units, summary.features)
+
+
+def far_means(labels: list[str], wanted: Array, mean: Array, std: Array) -> list[str]:
+    """Objections to means that only extrapolation could reach. `std` is infinite for those to pass over."""
+    distances = abs(wanted - mean) / std
+    return [
+        f"{labels[i]} = {wanted[i]:.4g} is {distances[i]:.3g} standard deviations from the data's {mean[i]:.4g}, "
+        f"far outside the data (the limit is {FARTHEST_MEAN:g}). Check its units, or add simulations near it."
+        for i in np.flatnonzero(distances > FARTHEST_MEAN)[:3]
+    ]
+
+
+def far_spreads(labels: list[str], wanted: Array, std: Array) -> list[str]:
+    low, high = SPREAD_RATIOS
+    return [
+        f"{labels[i]} = {wanted[i]:.4g}, but the data's is {std[i]:.4g}, and a spread can only be made "
+        f"{low:g} to {high:g} times the data's. Check its units, or add simulations with that spread."
+        for i in np.flatnonzero((wanted < low * std) | (wanted > high * std))[:3]
+    ]
+
+
+def unmoved(labels: list[str], wanted: Array, stuck: Array) -> list[str]:
+    """Objections to targets on quantities that cannot move."""
+    return [
+        f"{labels[i]} = {wanted[i]:.6g} cannot be met: that quantity {NO_VARIATION}. Drop the target, lower "
+        "pca_tol, or add simulations in which it varies."
+        for i in np.flatnonzero(stuck)[:3]
+    ]

@@ -1,0 +1,91 @@
+"""A small set of measured rows as the target."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.checks import numbers
+from plomdist.constraints.base import FARTHEST_MEAN, NO_VARIATION, Constraint, Setting, assess_features
+from plomdist.errors import ConstraintError, PlomError
+from plomdist.maths.nonlinear import Bumps
+from plomdist.maths.pca import spans
+from plomdist.maths.system import DEFAULT_TOLERANCE
+from plomdist.maths.targets import Targets
+
+_FAINT_SHARE = 0.01
+
+
+class Realizations(Constraint):
+    """The law resembles `values`, measured rows (realizations, columns) of `columns` (None for all).
+
+    Each row gives one target: the mean of a Gaussian bump centred on it equals that over the measured rows.
+    """
+
+    def __init__(
+        self, columns: Any, values: Any, *, tolerance: float = DEFAULT_TOLERANCE, name: str | None = None
+    ) -> None:
+        super().__init__(tolerance, name)
+        self.columns, self.values = columns, numbers(f"{self.name}'s values", values)
+        self._labels = [str(label) for label in getattr(values, "columns", [])]
+
+    def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
+        indices = self.resolve(setting, self.columns)
+        values = self.values[:, None] if self.values.ndim == 1 and len(indices) == 1 else self.values
+        if values.ndim != 2 or values.shape[1] != len(indices) or len(values) < 2:
+            raise PlomError(
+                f"{self.name}'s values have shape {self.values.shape}. Give 2 or more rows of {len(indices)} values; "
+                "for a single row, use Moments with it as the mean."
+            )
+        if self._labels and sorted(self._labels) == sorted(names := setting.columns.labels(indices)):
+            places = {label: place for place, label in enumerate(self._labels)}
+            values = values[:, [places[name] for name in names]]
+        setting.check_count(len(values), nonlinear=True)
+        axes, centres = self._project(setting, indices, values)
+        bumps = Bumps(np.column_stack([axes.T, np.zeros(axes.shape[1])]), centres, setting.training)
+        distance = np.linalg.norm(centres.mean(axis=0))
+        far = (
+            f"the measured rows' mean is {distance:.3g} standard deviations from the data's, far outside the data. "
+            "Check their units and the order of their columns, or add simulations near them."
+        )
+        targets = Targets(
+            self.name,
+            self.tolerance,
+            [f"closeness to measured row {row}" for row in range(len(values))],
+            bumps.targets,
+            bumps.forms,
+            setting.no_products(),
+            partial(assess_features, bumps.targets, bumps.units),
+            bumps,
+            moves_mean=indices,
+            moves_spread=indices,
+            objections=[far] if distance > FARTHEST_MEAN + np.sqrt(centres.shape[1] / len(centres)) else [],
+        )
+        return targets, [indices, values]
+
+    def _project(self, setting: Setting, indices: Array, values: Array) -> tuple[Array, Array]:
+        """By least squares: the latent axes that these columns see, and the rows' coordinates on them.
+
+        The other axes are left out of the bumps, or the law would be squeezed towards 0 along them.
+        """
+        n_components = setting.training.shape[1]
+        gram, loads = np.zeros((n_components, n_components)), np.zeros((len(values), n_components))
+        for group in setting.basis.groups(indices):
+            modes = setting.basis.take(indices[group])
+            span = spans(modes.low, modes.high)
+            span[span == 0] = np.inf
+            vectors = modes.vectors / span[:, None]
+            gram += vectors.T @ vectors
+            loads += (values[:, group] - modes.mean) / span @ vectors
+        variances, axes = np.linalg.eigh(gram)
+        if variances[-1] <= 0:
+            raise ConstraintError(
+                f"{self.name}: each of its columns {NO_VARIATION}. Drop it, or choose other columns."
+            )
+        seen = variances > 1e-10 * variances[-1]
+        centres = loads @ axes[:, seen] / variances[seen]
+        # Along faint axes, a little measurement noise is many standard deviations of the data.
+        faint = np.cumsum(variances[seen]) < _FAINT_SHARE * variances.sum()
+        kept = ~(faint & (np.sqrt((centres**2).mean(axis=0)) > 3))
+        return axes[:, seen][:, kept], centres[:, kept]

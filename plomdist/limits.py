@@ -1,0 +1,29 @@
+"""The sizes beyond which a job is refused at once. docs/limits.md explains them."""
+
+from plomdist.checks import size_text
+from plomdist.errors import PlomError
+
+FEWEST_ROWS = 4
+MOST_ROWS = 200_000
+MOST_COLUMNS = 100_000_000
+MOST_SHORT_SIDE = 10_000  # the smaller of rows and columns
+MOST_DISCRETE_COLUMNS = 2_000
+MOST_TARGETS = 1_000_000
+MOST_TARGET_NUMBERS = 25_000_000  # targets times components
+MOST_NONLINEAR_TARGETS = 2_000
+MOST_GRADIENT_NUMBERS = 100_000_000  # nonlinear targets times rows times components
+
+
+def refuse_over(limit: int, count: int, what: str, remedy: str) -> None:
+    if count > limit:
+        raise PlomError(f"There are {count:,} {what}, and the limit is {limit:,}. {remedy}")
+
+
+def require_memory(n_bytes: float, what: str, remedy: str) -> None:
+    if n_bytes > 1e8:
+        import psutil
+
+        if n_bytes > (free := psutil.virtual_memory().available):
+            raise PlomError(
+                f"{what} would take {size_text(n_bytes)} of memory, and {size_text(free)} is free. {remedy}"
+            )

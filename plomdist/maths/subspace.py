@@ -1,0 +1,52 @@
+"""The directions among the N rows in which a cloud can move."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomdist.arrays import Array
+
+
+@dataclass(frozen=True)
+class Subspace:
+    """Orthonormal vectors that span it, or its complement if that is smaller."""
+
+    vectors: Array
+    complement: bool
+
+    @classmethod
+    def spanned_by(cls, vectors: Array) -> "Subspace":
+        """From orthonormal columns. None at all stands for the whole space."""
+        n_rows, size = vectors.shape
+        if 2 * size > n_rows:
+            return cls(np.linalg.qr(vectors, mode="complete")[0][:, size:], True)
+        return cls(vectors, size == 0)
+
+    @property
+    def size(self) -> int:
+        n_rows, count = self.vectors.shape
+        return n_rows - count if self.complement else count
+
+    @property
+    def is_whole(self) -> bool:
+        return self.size == len(self.vectors)
+
+    def project(self, cloud: Array) -> Array:
+        part = self.vectors @ (self.vectors.T @ cloud)
+        return cloud - part if self.complement else part
+
+    def coordinates(self, cloud: Array) -> Array:
+        """Columns with the same inner products as the projected ones."""
+        return self.project(cloud) if self.complement else self.vectors.T @ cloud
+
+    def widened(self, profiles: Array, most: int) -> "Subspace":
+        """With up to `most` more directions, enough to hold each unit column of `profiles` to about 5%."""
+        missing = profiles - self.project(profiles)
+        directions, singular, _ = np.linalg.svd(missing, full_matrices=False)
+        extra = directions[:, : min(most, int((singular > 0.05).sum()))]
+        if not extra.size:
+            return self
+        if not self.complement:
+            return Subspace.spanned_by(np.hstack([self.vectors, extra]))
+        kept = np.linalg.qr(self.vectors.T @ extra, mode="complete")[0][:, extra.shape[1] :]
+        return Subspace(self.vectors @ kept, True)

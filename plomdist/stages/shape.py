@@ -1,0 +1,99 @@
+"""Finding the bounded and discrete columns at the fit, and fitting their maps to a set of samples."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from plomdist import limits
+from plomdist.arrays import Array, slices
+from plomdist.columns import Columns
+from plomdist.engines import Engine
+from plomdist.errors import PlomError
+from plomdist.maths.pca import Modes
+from plomdist.maths.shaping import Ranges, Shaping, find_levels, level_ceilings, tilted_shares
+from plomdist.storage.basis import Basis
+
+_BATCH_NUMBERS = 1 << 22
+_BOUNDED_NUMBERS = 200_000_000  # in all; a bounded field is fitted on fewer rows
+
+
+def find_shaping(
+    bounds: tuple[Array, Array, Array],
+    candidates: Array,
+    read_columns: Callable[[Array], Array],
+    basis: Basis,
+    columns: Columns,
+) -> tuple[Shaping, list[str]]:
+    """The maps for `bounds` (indices, low, high) and for those `candidates` that are discrete; and notes."""
+    notes, found = [], {}
+    if len(candidates) > limits.MOST_DISCRETE_COLUMNS:
+        notes.append(
+            f"{len(candidates):,} columns have whole or repeated values; so many are taken as a continuous field."
+        )
+    elif len(candidates):
+        levels = [find_levels(column) for column in read_columns(candidates).T]
+        found = {index: entry for index, entry in zip(candidates, levels, strict=True) if entry}
+    discrete = np.array(list(found), np.int64)
+    if found:
+        names = ", ".join(columns.labels(discrete[:12])) + (", ..." if len(found) > 12 else "")
+        notes.append(
+            f"Discrete columns, which keep their kind of values (--continuous to prevent that): {names}."
+        )
+    indices, low, high = bounds
+    mean, std, least, most = basis.summary[indices].T
+    if len(outside := np.flatnonzero((least < low) | (most > high))):
+        at = outside[0]
+        raise PlomError(
+            f"Column {columns.label(indices[at])} runs from {least[at]:g} to {most[at]:g} in the data, outside its "
+            f"declared range, {low[at]:g} to {high[at]:g}. Widen the range, or correct the data."
+        )
+    rounded = np.array([index for index, (values, _) in found.items() if not len(values)], np.int64)
+    # Counts stay counts: rounded columns with no negative value get none. Levels are within range already.
+    counts = np.setdiff1d(rounded[basis.summary[rounded][:, 2] >= 0], indices)
+    kept = (std > 0) & (~np.isin(indices, discrete) | np.isin(indices, rounded))
+    bounded = np.concatenate([indices[kept], counts])
+    low, high = (
+        np.concatenate([low[kept], 0.0 * counts]),
+        np.concatenate([high[kept], np.full(len(counts), np.inf)]),
+    )
+    whole = np.isin(bounded, rounded)
+    low, high = np.where(whole, np.ceil(low) - 0.49, low), np.where(whole, np.floor(high) + 0.49, high)
+    order = np.argsort(bounded)
+    ranges = Ranges.of(low[order], high[order], *basis.summary[bounded[order]].T)
+    values, shares = (
+        np.concatenate([np.zeros(0), *(entry[part] for entry in found.values())]) for part in (0, 1)
+    )
+    ends = np.cumsum([len(entry[0]) for entry in found.values()], dtype=np.int64)
+    return Shaping(bounded[order], ranges, discrete, ends, values, shares, values), notes
+
+
+def fit_shaping(
+    shaping: Shaping, basis: Basis, latent: Array, n_rows: int, moved: tuple[Array, Array], pool: Engine
+) -> Shaping:
+    """Maps under which bounded columns keep the mean and variance of their linear expansion, and discrete
+    ones the data's frequencies; or, for the `moved` means and spreads, the nearest that keep those."""
+    table, ceilings = shaping.ranges.table, shaping.ceilings.copy()
+    if len(shaping.bounded):
+        rows = latent[: n_rows * max(_BOUNDED_NUMBERS // len(shaping.bounded) // n_rows, -(-2000 // n_rows))]
+        parts = slices(len(shaping.bounded), _BATCH_NUMBERS // len(rows))
+        items = [(Ranges(table[:, part]), basis.window(shaping.bounded[part])) for part in parts]
+        table = np.hstack(pool.map(_fit_ranges, items, rows))
+    for part in slices(len(shaping.discrete), _BATCH_NUMBERS // len(latent)):
+        expanded = basis.take(shaping.discrete[part]).expand(latent)
+        for place, values in enumerate(expanded.T, part.start):
+            entries, index = shaping.entries(place), shaping.discrete[place]
+            shares = shaping.shares[entries]
+            if len(shares):
+                mean, variance = (
+                    values.mean() if index in moved[0] else None,
+                    values.var() if index in moved[1] else None,
+                )
+                ceilings[entries] = level_ceilings(
+                    values, tilted_shares(shaping.levels[entries], shares, mean, variance)
+                )
+    return replace(shaping, ranges=Ranges(table), ceilings=ceilings)
+
+
+def _fit_ranges(item: tuple[Ranges, Callable[[], Modes]], rows: Array) -> Array:
+    return item[0].keeping_moments(item[1]().expand(rows)).table

@@ -1,0 +1,155 @@
+"""The loops that settle the law: balancing it, then Newton's iteration on the multipliers."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.errors import PlomError
+from plomdist.maths.cloud_law import CloudLaw
+from plomdist.maths.features import Features
+from plomdist.maths.newton import Step, newton_step
+from plomdist.maths.survey import Survey
+from plomdist.maths.system import System
+from plomdist.maths.targets import Assessment
+from plomdist.stages.chains import Chains
+
+FARTHEST_PULL = 10.0  # the rows' rms distance from the data's mean along any one axis, in standard deviations
+_TETHERS = (0.5, 0.85)
+_BALANCED = 0.01
+_MOST_ITERATIONS = 30
+_STALL = 4  # iterations without a gain of 15%
+
+
+def balance(chains: Chains, law: CloudLaw, features: Features | None) -> Survey:
+    """Burn the chains in, and move the resting cloud until the rows have mean 0 and covariance I."""
+    survey = None
+    for attempt in range(6):
+        chains.plan(law, survey)
+        survey = chains.trial(law, features, "Balancing")
+        if survey is None:
+            raise PlomError(
+                "The chains ran away with no constraint acting. Lower time_step, or leave it out."
+            )
+        if not law.balanced or survey.imbalance[1] < _BALANCED:
+            break
+        law = survey.rebalanced(law.tether if attempt < 2 else _tighter(law.tether), chains.weigh(law))
+    assert survey
+    return survey
+
+
+def _tighter(tether: float) -> float:
+    return next((tighter for tighter in _TETHERS if tighter > tether + 0.1), tether)
+
+
+class Iteration(NamedTuple):
+    """The state of one run of the chains."""
+
+    rms_miss: float  # the worst constraint's
+    paper_error: float  # Eq. 59
+
+
+@dataclass
+class _Point:
+    multipliers: Array
+    survey: Survey
+    assessments: list[Assessment]
+    residual: Array
+    unreachable: list[Array]
+    states: Array | None
+
+    @property
+    def error(self) -> float:
+        return float(np.linalg.norm(self.residual))
+
+
+@dataclass
+class Solver:
+    """Newton's iteration. After `converge`, `law` is the one to deliver."""
+
+    chains: Chains
+    system: System
+    law: CloudLaw
+    multipliers: Array = field(init=False)
+    ridge: float = field(init=False)
+    steps: int = 0
+    history: list[Iteration] = field(default_factory=list)
+    settled: bool = False
+    strayed: bool = False  # whether the targets led beyond FARTHEST_PULL
+
+    def __post_init__(self) -> None:
+        self.multipliers, self.ridge = np.zeros(self.system.size), 1e-9
+
+    def observe(self, survey: Survey) -> _Point:
+        assessments = self.system.assess(survey.moment, self.system.split_averages(survey.averages)[1])
+        wanted, achieved = np.hstack([assessment.raw for assessment in assessments])
+        miss = max(part.rms(a.miss) for part, a in zip(self.system.targets, assessments, strict=True))
+        error = np.linalg.norm(wanted - achieved) / (np.linalg.norm(wanted) or 1)
+        self.history.append(Iteration(miss, float(error)))
+        return _Point(
+            self.multipliers, survey, assessments, *self.system.residual(assessments), self.chains.states
+        )
+
+    def converge(self, point: _Point) -> None:
+        """Iterate from `point` until the miss that is left is sampling noise, or nothing more is gained."""
+        best, idle, setbacks = point, 0, 0
+        while self.system.size and self.steps < _MOST_ITERATIONS:
+            unreachable = float(np.linalg.norm(np.concatenate(point.unreachable)))
+            step = newton_step(self.system, point.survey, point.multipliers, point.residual, unreachable)
+            self.ridge = step.ridge
+            self._move(point, step.change, step.softening)
+            self.settled = step.settled
+            if step.settled:
+                return
+            point, retreats = self._search_line(point, step)
+            if _pull(point.survey) > FARTHEST_PULL:
+                self.strayed = True
+                break
+            idle, setbacks = 0 if point.error < 0.85 * best.error else idle + 1, setbacks + retreats
+            best = point if point.error < best.error else best
+            if idle >= _STALL or setbacks >= 2:
+                tether = _tighter(self.law.tether)
+                if self.law.balanced and tether > self.law.tether:
+                    point = best = self._tighten(best, tether)
+                    idle = setbacks = 0
+                elif idle >= _STALL:
+                    break
+        self.steps -= 1
+        self._move(best, 0 * best.multipliers, 1.0)
+
+    def _move(self, point: _Point, change: Array, softening: float) -> None:
+        self.steps += 1
+        self.multipliers, self.chains.states = point.multipliers + change, point.states
+        self.law = replace(self.law, tilt=self.system.tilt(self.multipliers))
+        self.chains.plan(self.law, point.survey, softening)
+
+    def _try(self) -> _Point | None:
+        survey = self.chains.trial(self.law, self.system.features, f"Newton iteration {self.steps}")
+        return self.observe(survey) if survey else None
+
+    def _search_line(self, start: _Point, step: Step) -> tuple[_Point, int]:
+        """The first point along the step where Γ (Eq. 50) has not risen, and how many came before it."""
+
+        def descent(point: _Point) -> float:
+            return (point.residual - step.ridge * point.multipliers) @ step.change
+
+        for retreats in range(3):
+            if retreats:
+                self._move(start, step.change * 0.4**retreats, step.softening)
+            point = self._try()
+            # Γ is convex, so the mean of its slopes at the two ends estimates its change.
+            if point and (descent(start) + descent(point) > 0 or point.error < start.error):
+                return point, retreats
+        return start, 3
+
+    def _tighten(self, point: _Point, tether: float) -> _Point:
+        """Far from its rest the cloud can sit on a ridge of the KDE. A stronger tether holds it there."""
+        self.law = self.law.resting_at(self.law.rest, tether, self.chains.weigh(self.law))
+        self.chains.patience = 1.0
+        self._move(point, 0 * point.multipliers, 1.0)
+        return self._try() or point
+
+
+def _pull(survey: Survey) -> float:
+    return float(np.linalg.eigvalsh(survey.moment[:-1, :-1])[-1] / survey.moment[-1, -1]) ** 0.5
