@@ -1,5 +1,7 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import cloudpickle
 import numpy as np
@@ -188,6 +190,26 @@ def test_a_toml_file_states_any_mixture(parse, tmp_path):
 def test_bad_toml_is_refused(parse, text, message):
     with pytest.raises(PlomError, match=message):
         parse(text, "c.toml", m_csv=CLEAN)
+
+
+def test_the_manual_s_files_make_real_constraints(tmp_path):
+    manual = (Path(__file__).parents[1] / "docs" / "constraint-files.md").read_text("utf-8")
+    columns = Columns.named(["Sa", "Ds", "SDR1", "SDR2", "SDR3", "SDR4", "PFA1"])
+    kinds = []
+    for language, text in reversed(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL)):
+        name = "laws.py:known" if language == "python" else f"a.{language}"
+        (tmp_path / name.partition(":")[0]).write_text(text)
+        kinds.append(
+            " ".join(type(found).__name__ for found in read_constraints(str(tmp_path / name), columns))
+        )
+    assert kinds[::-1] == [
+        "Moments",
+        "Moments",
+        "Marginal",
+        "Realizations",
+        "Moments Linear Expectation",
+        "Moments Expectation",
+    ]
 
 
 def test_names_in_a_python_file(parse):

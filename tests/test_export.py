@@ -1,3 +1,4 @@
+import argparse
 import os
 import signal
 import subprocess
@@ -11,11 +12,13 @@ import pandas as pd
 import pytest
 import xarray as xr
 import zarr
+from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from plomdist import PlomError, open_engine, read
+from plomdist import PLoM, PlomError, load, open_engine, read
+from plomdist.cli import export as export_command
 from plomdist.columns import Columns, Coordinate, Field
 from plomdist.stages import export
 from plomdist.storage import export_zarr
@@ -102,6 +105,43 @@ def test_xarray_opens_fields(tmp_path, monkeypatch):
     xr.testing.assert_equal(found[["u", "w"]], columns.to_xarray(values[:, :11], np.arange(11)))
     assert found.u.attrs == {"units": "m"}
     assert np.array_equal(found.samples.sel(column="p/q"), values[:, 11])
+
+
+@pytest.fixture(scope="module")
+def saved_run(tmp_path_factory):
+    values = np.random.default_rng(0).standard_normal((30, 5))
+    learned = PLoM().fit(pd.DataFrame(values, columns=NAMES)).sample(90, seed=0)
+    path = tmp_path_factory.mktemp("run") / "run.zarr"
+    learned.save(path)
+    return path, learned
+
+
+def command(*arguments):
+    parser = argparse.ArgumentParser()
+    export_command.add_arguments(parser)
+    export_command.run(parser.parse_args(list(map(str, arguments))))
+
+
+def test_the_command(saved_run, tmp_path, capsys):
+    run, learned = saved_run
+    command(run, "--out", tmp_path / "a.csv", "--columns", "durée", "0:2", "--rows", "10:50")
+    assert "40 rows of 3 columns" in capsys.readouterr().out
+    assert np.allclose(read(tmp_path / "a.csv").to_numpy(), learned.to_numpy([3, 0, 1])[10:50], rtol=1e-12)
+    before = contents(run)
+    for out, message in ((run, "never replaced"), (run / "a.csv", "inside the run")):
+        with pytest.raises(PlomError, match=message):
+            command(run, "--out", out, "--overwrite")
+    assert contents(run) == before
+
+
+def test_dask_gives_the_same_bits(saved_run, tmp_path):
+    learned = load(saved_run[0])
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with Client(processes=False, n_workers=2, threads_per_worker=1, **loopback) as client:
+        for suffix in (".zarr", ".npy", ".csv", ".parquet"):
+            learned.export(tmp_path / f"local{suffix}")
+            learned.export(tmp_path / f"dask{suffix}", engine=client)
+            assert contents(tmp_path / f"local{suffix}") == contents(tmp_path / f"dask{suffix}")
 
 
 def test_a_flipped_bit_in_a_zarr_export_is_noticed(tmp_path):

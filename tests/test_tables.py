@@ -92,6 +92,8 @@ def test_options(table, tmp_path):
     ("text", "message"),
     [
         ("", "is empty"),
+        ("a,b\n#DIV/0!,1\n2,3\n4,5\n", "'a' .* line 2"),
+        ("x,2020\n1,2\n3,4\n5,6\n", "'x' in line 1.*--header"),
         ("a,b\n", "No rows of numbers"),
         (CLEAN.replace("22000", "#DIV/0!"), "'load' .* '#DIV/0!' in line 3.*--drop load"),
         (CLEAN.replace("22000", "22_000"), "'22_000' in line 3"),
@@ -107,6 +109,10 @@ def test_options(table, tmp_path):
 def test_refusals_name_the_cause(table, text, message):
     with pytest.raises(PlomError, match=message):
         table(text)
+
+
+def test_a_numeric_line_above_a_narrow_table(table):
+    assert table("Seed,12\n# of storeys,b\n2,3\n4,5\n7,1\n").columns.names == ["# of storeys", "b"]
 
 
 def test_another_encoding_is_named(table):

@@ -144,6 +144,6 @@ class _Sections:
         path = self.folder / Path(str(name)).expanduser()
         if not path.exists():
             raise PlomError(
-                f"{name!r} is not a file in {self.folder.resolve()}. Correct the name; numbers take no quotes."
+                f"{name!r} is not a file in {self.folder.resolve()}. Correct it; numbers take no quotes."
             )
         return path

@@ -96,6 +96,8 @@ def _refuse_cells(data: Dataset, kind: str, down: Array, across: Array) -> None:
     where = f"Column {_names(data, [first])} of {data.origin}"
     also = f" So {'do' if others[1:] else 'does'} {_names(data, others)}." if others else ""
     if kind == "text":
+        if data.columns.is_unnamed and 0 in flawed[first]:
+            also += f" If that line holds the names, give its number with {option('header')}."
         raise PlomError(
             f"{where} holds text, not numbers: {listed(found[first], 2)}.{also} Correct the cells, or leave "
             f"the column out with {option('drop', data.columns.label(first))}."

@@ -43,21 +43,32 @@ def read_box(file: BinaryIO, offset: int, extent: Sequence[int], dtype: Any, box
     offset += first.start * stride
     whole = target.shape[1:] == tuple(inner)
     if whole and target.dtype == dtype and target.flags.c_contiguous:
-        _read_exactly(file, offset, target)
+        _read_runs(file, offset, 0, target.reshape(1, -1))
     elif stride > _BUFFER or stride - target[0].size * dtype.itemsize > _SKIP:
+        if target.ndim == 2 and target.dtype == dtype and target[0].flags.c_contiguous:
+            _read_runs(file, offset + box[1].start * dtype.itemsize, stride, target)
+            return
         for index, layer in enumerate(target):
             read_box(file, offset + index * stride, inner, dtype, box[1:], layer)
     else:
         for band in slices(len(target), _BUFFER // stride):
             layers = np.empty((band.stop - band.start, *inner), dtype)
-            _read_exactly(file, offset + band.start * stride, layers)
+            _read_runs(file, offset + band.start * stride, 0, layers.reshape(1, -1))
             target[band] = layers[(slice(None), *box[1:])]
 
 
-def _read_exactly(file: Any, offset: int, target: Array) -> None:
-    file.seek(offset)
-    left = target.reshape(-1).view(np.uint8).data
-    while len(left):
-        if not (count := file.readinto(left)):
-            raise PlomError(f"{file.name} ends too soon: it was cut short. Copy or write it again.")
-        left = left[count:]
+def _read_runs(file: Any, offset: int, stride: int, runs: Array) -> None:
+    """Fill each row of `runs` from the file, where they lie `stride` bytes apart."""
+    for index, left in enumerate(runs.view(np.uint8)):
+        position = offset + index * stride
+        while (count := _read_at(file, position, left)) < len(left):
+            if not count:
+                raise PlomError(f"{file.name} ends too soon: it was cut short. Copy or write it again.")
+            position, left = position + count, left[count:]
+
+
+def _read_at(file: Any, position: int, buffer: Any) -> int:
+    if hasattr(os, "preadv"):  # one call, not two: threads queue for the interpreter after each
+        return os.preadv(file.fileno(), [buffer], position)
+    file.seek(position)
+    return file.readinto(buffer)

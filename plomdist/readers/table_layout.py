@@ -37,7 +37,7 @@ def find_header(rows: Sequence[Row], options: Options, origin: str) -> tuple[Row
     for later in range(start + 1, min(start + 10, len(rows) - 1)):
         cells = rows[later][1]
         names = all(i < len(cells) and is_text(cells[i]) for i in numeric)
-        if names and all(len(row) < len(cells) for _, row in rows[start:later]):
+        if names and all(len(row) < len(cells) or _is_label(row, numeric) for _, row in rows[start:later]):
             start = later + 1
     if header == 0:
         return None, start
@@ -84,10 +84,16 @@ def transposed(rows: list[Row]) -> list[Row]:
 def _is_data(cells: list[str], numeric: list[int]) -> bool:
     own = [cells[i] for i in numeric if i < len(cells)]
     numbers, texts = sum(map(is_number, own)), sum(map(is_text, own))
-    return numbers > texts and not is_comment(cells)
+    return numbers >= max(texts, 1) and not is_comment(cells)
+
+
+def _is_label(cells: list[str], numeric: list[int]) -> bool:
+    return 0 in numeric and is_text(cells[0])
 
 
 def _could_name(cells: list[str], numeric: list[int], width: int) -> bool:
+    if not any(map(is_text, cells)):
+        return False
     if is_comment(cells) and len(cells) not in (width, width + 1):
         return False
     if width == 1:

@@ -125,7 +125,7 @@ def _names(header: Row, values: Array, lines: Sequence[int], cells: Cells) -> li
     width = values.shape[1]
     if names[0] in ("#", "%", "//") and len(names) > width:
         names = names[1:]
-    names[0] = re.sub(r"^(#|%|//) +", "", names[0])
+    names[0] = re.sub(r"^# +(?!of )", "", names[0])  # as numpy.savetxt writes a header
     if [name for name in names if name] == [str(i) for i in range(len(names) - (not names[0]))]:
         return None
     longer = np.flatnonzero(~np.isnan(values[:, len(names) :]).all(axis=1))

@@ -19,7 +19,6 @@ from plomdist.readers.gridded import Box
 from plomdist.readers.raw import read_box
 
 ABSENT = 2**64 - 1
-_CHEAP_READ = 4096  # values of an uncompressed chunk that are worth a read of their own
 
 
 @dataclass(frozen=True)
@@ -85,12 +84,14 @@ class ChunkFiles:
         fill_value = float(array.fill_value or 0)
         return cls(template, folder, array.chunks, dtype, fortran, fill_value, tuple(codecs), index)
 
-    @property
-    def grain(self) -> tuple[int, ...]:
-        """Any part of an uncompressed chunk can be read alone."""
+    def grain(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Any part of an uncompressed chunk can be read alone, but opening its file has a cost.
+
+        The part is as long as keeps a strip across the array near 32 MB.
+        """
         if self.codecs:
             return self.chunks
-        grain, left = [], _CHEAP_READ
+        grain, left = [], min(32_768, max(4096, (1 << 22) // max(1, shape[-1 if self.fortran else 0])))
         for size in self.chunks if self.fortran else self.chunks[::-1]:
             grain.append(min(size, max(1, left)))
             left //= size

@@ -38,7 +38,9 @@ class ZarrSource(Gridded):
                 )
         self.array, self.unpacked = array, unpacked
         self.files = ChunkFiles.of(array, self.folder) if self.folder and unpacked is None else None
-        super().__init__(array.shape, sample_axis, self.files.grain if self.files else array.chunks)
+        super().__init__(
+            array.shape, sample_axis, self.files.grain(array.shape) if self.files else array.chunks
+        )
 
     def fill(self, target: Array, box: Box) -> None:
         if self.folder:

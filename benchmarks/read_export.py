@@ -1,0 +1,85 @@
+"""Rates of reading and of exporting, in GB of float64 values per second, with 1 and 2 threads."""
+
+import argparse
+import shutil
+import tempfile
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+import plomdist
+from plomdist.arrays import slices
+from plomdist.columns import Columns
+from plomdist.stages.export import export_samples
+
+
+def rates(size: int, job: Callable[[int], Any]) -> str:
+    def seconds(threads: int) -> float:
+        start = time.perf_counter()
+        job(threads)
+        return time.perf_counter() - start
+
+    return "  ".join(f"{size / min(seconds(threads) for _ in range(3)) / 1e9:6.2f}" for threads in (1, 2))
+
+
+def read_all(read: Callable[..., Any], blocks: list[tuple[slice, slice]], threads: int) -> None:
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda block: read(*block).shape, blocks))
+
+
+def time_reading(folder: Path, width: int) -> None:
+    data = np.random.default_rng(0).random((200, width))
+    layouts: dict[str, dict[str, Any]] = {
+        "by row, zstd": {"chunks": (1, width)},
+        "by row, uncompressed": {"chunks": (1, width), "compressors": None},
+        "by column, zstd": {"chunks": (200, 2048)},
+        "sharded, zstd": {"chunks": (25, 1024), "shards": (100, 16384)},
+        "both, format 2": {"chunks": (50, 4096), "zarr_format": 2},
+    }
+    for name, layout in layouts.items():
+        array = zarr.create_array(folder / "in.zarr", data=data, overwrite=True, **layout)
+        source = plomdist.read(folder / "in.zarr").source
+        if source.chunks[1] == width:
+            blocks = [(rows, slice(None)) for rows in slices(200, 2)]
+        else:
+            blocks = [(slice(None), columns) for columns in slices(width, max(4096, source.chunks[1]))]
+        ours = rates(data.nbytes, partial(read_all, source.read, blocks))
+        start = time.perf_counter()
+        read_all(lambda *block, array=array: array[block], blocks, 2)
+        print(f"read {name:22} {ours}   zarr itself {data.nbytes / (time.perf_counter() - start) / 1e9:.2f}")
+    shutil.rmtree(folder / "in.zarr")
+
+
+def time_export(path: Path, rows: int, width: int) -> None:
+    random = np.random.default_rng(0)
+    latent, basis = random.standard_normal((rows, 20), np.float32), random.standard_normal((width, 20))
+
+    def export(threads: int) -> None:
+        def expander(indices: Any) -> Any:
+            return lambda block: block.astype(float) @ basis[indices].T
+
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        with plomdist.open_engine(threads) as pool:
+            export_samples(
+                pool, latent, expander, Columns.unnamed(width), np.arange(width), path, fingerprint=""
+            )
+
+    print(f"export {path.suffix:8} {rows:7} x {width:6} {rates(8 * rows * width, export)}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--width", type=int, default=420_000)
+    width = parser.parse_args().width
+    with tempfile.TemporaryDirectory() as scratch:
+        time_reading(Path(scratch), width)
+        for suffix in (".zarr", ".npy"):
+            time_export(Path(scratch, "out" + suffix), 200, width)
+        for suffix in (".parquet", ".csv"):
+            time_export(Path(scratch, "out" + suffix), 200_000, 27)
