@@ -136,7 +136,7 @@ def test_the_command(saved_run, tmp_path, capsys):
 
 def test_dask_gives_the_same_bits(saved_run, tmp_path):
     learned = load(saved_run[0])
-    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     with Client(processes=False, n_workers=2, threads_per_worker=1, **loopback) as client:
         for suffix in (".zarr", ".npy", ".csv", ".parquet"):
             learned.export(tmp_path / f"local{suffix}")
