@@ -35,7 +35,9 @@ class DaskEngine(Engine):
             if len(job) * len(items) > _LARGE_JOB_BYTES * self.workers:
                 job = self.client.submit(bytes, job, key=f"{key}-job")
             keys = [f"{key}-{index}" for index in range(len(items))]
-            futures = self.client.map(_run, [cloudpickle.dumps(item) for item in items], key=keys, job=job)
+            futures = self.client.map(
+                _run, [cloudpickle.dumps(item) for item in items], [job] * len(items), key=keys
+            )
         try:
             for done, future in enumerate(as_completed(futures), 1):
                 if future.status == "error":

@@ -10,7 +10,7 @@ from plomdist.maths.kde import Weigh, bandwidths, kernel_means, squared_distance
 from plomdist.maths.subspace import Subspace
 
 _NEIGHBOURS = 8
-_COLDEST = 1 / 25
+_COLDEST = 0.01
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def untilted_law(latent: Array, subspace: Subspace, balance: bool, weigh: Weigh)
     # A tether as stiff as the data's own spread stops the cloud from sliding along a ring or a helix.
     law = replace(law, balanced=True, tether=bandwidth**2 * (1 - subspace.size / n_rows))
     agitation = subspace.size / n_rows / law.typical_stiffness
-    temperature = float(np.clip(2 * _curve_thickness(latent) / agitation, _COLDEST, 1))
+    temperature = float(np.clip(4 * _curve_thickness(latent) / agitation, _COLDEST, 1))
     rest = latent * np.sqrt((1 - temperature * agitation) * n_rows / (n_rows - 1))
     return replace(law, temperature=temperature).resting_at(rest, law.tether, weigh)
 
@@ -83,5 +83,6 @@ def _curve_thickness(latent: Array) -> float:
     if np.median(variances[:, -1] - 0.75 * variances.sum(axis=1)) <= 1e-9:
         return np.inf
     along = positions[:, :, -1:]
-    across = (patches - along @ (along.transpose(0, 2, 1) @ patches)).reshape(-1, n_components)
-    return float(np.linalg.eigvalsh(across.T @ across)[0]) / (len(patches) * (_NEIGHBOURS - 2))
+    parabolas = np.linalg.qr(along ** np.arange(3))[0]
+    across = (patches - parabolas @ (parabolas.transpose(0, 2, 1) @ patches)).reshape(-1, n_components)
+    return float(np.linalg.eigvalsh(across.T @ across)[0]) / (len(patches) * (_NEIGHBOURS - 3))

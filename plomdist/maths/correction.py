@@ -10,6 +10,7 @@ from plomdist.maths.system import System
 from plomdist.maths.targets import Assessment
 
 _BATCH_ROWS = 4096
+_DAMPING = 1e-4  # noise along weak directions is not worth the long move that would remove it
 _SETTLED = 3e-4
 
 
@@ -81,11 +82,12 @@ def meet_targets(
     `offset` is added to the residual: it is what the shaping of bounded and discrete columns changes.
     """
     cloud = rows.head(n_rows * -(-1000 // n_rows))
-    response = system.response(cloud, cloud, Subspace(np.zeros((len(cloud), 0)), True), compliance)
-    inverse = np.linalg.inv(response + ridge * np.eye(system.size))
+    everywhere = Subspace(np.zeros((len(cloud), 0)), True)
+    response = system.response(cloud, rows.moment / rows.moment[-1, -1], everywhere, compliance)
+    inverse = np.linalg.inv(response + (ridge + _DAMPING * response.trace()) * np.eye(system.size))
     before = np.inf
     for _ in range(6):
-        change = inverse @ (system.residual(rows.assess(system))[0] + offset - ridge * multipliers)
+        change = inverse @ (system.residual(rows.assess(system)).reduced + offset - ridge * multipliers)
         gain = np.linalg.norm(response @ change)
         if gain < _SETTLED or gain > 0.9 * before:
             break

@@ -1,20 +1,25 @@
 """A safeguarded Newton step on the multipliers (Eq. 55), with a ridge that is chosen as it goes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.linalg import norm
 
 from plomdist.arrays import Array
 from plomdist.maths.features import Tilt
-from plomdist.maths.linalg import blend, extreme_eigenvalues, power
+from plomdist.maths.linalg import blend, extreme_eigenvalues
 from plomdist.maths.survey import Survey
-from plomdist.maths.system import System
+from plomdist.maths.system import Residual, System
 
 _RIDGES = np.geomspace(1e-2, 1e-9, 29)
-_FINE_MISS = 0.004  # a smaller miss is not worth any distance from the data
+_DAMPINGS = (1, 10, 100, 1000)
+_LAST_STEP = 0.012  # what such a step leaves is below the noise of a trial
+_FINE_MISS = 0.006  # a smaller miss is not worth much distance from the data
 _WORRYING_MISS = 0.02
 _DISTANCE_PRICE = 0.15
 _LONGEST_MOVE = 3.0  # per step, in standard deviations of the data
+_MOST_SOFTENING = 0.3  # per step
+_MOST_MODEL_STEPS = 8
 
 
 @dataclass
@@ -22,72 +27,105 @@ class Step:
     change: Array
     ridge: float
     distance: float  # the miss that a full step would remove
-    settled: bool  # whether that is down to sampling noise
+    noise: float  # the sampling noise in that, per root of a row
+    length: float  # as a share of the full step
     softening: float  # the factor by which the softest spring may weaken
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the Jacobian is much the same at both ends."""
+        return self.length > 0.85
+
+    def is_last(self, survey: Survey) -> bool:
+        noise = self.noise**2 * survey.law.temperature / survey.moment[-1, -1]
+        return self.distance**2 < 3 * noise + _LAST_STEP**2
 
 
 def newton_step(
-    system: System, survey: Survey, multipliers: Array, residual: Array, unreachable: float
+    system: System, survey: Survey, multipliers: Array, residual: Residual, secant: tuple[Array, Array] | None
+) -> Step:
+    """The next step. `secant` is the last one, with the fall in the residual that it brought."""
+    jacobian = _jacobian(system, survey)
+    if secant:
+        jacobian = _matching(jacobian, *secant)
+    step = _damped_step(system, survey, jacobian, survey.compliance, multipliers, residual)
+    if step.length < 0.95 and not system.features.nonlinear:
+        step = _continue_on_springs(system, survey, multipliers, step)
+    while not _is_admissible(system.tilt(multipliers + step.change), survey.law.stiffest):
+        step.change = step.change / 2
+    return step
+
+
+def _damped_step(
+    system: System, survey: Survey, jacobian: Array, compliance: Array, multipliers: Array, residual: Residual
 ) -> Step:
     """The step towards `residual = ridge * multipliers`, shortened to where the linear model holds."""
-    law = survey.law
-    slopes, directions = np.linalg.eigh(_jacobian(system, survey))
+    slopes, directions = np.linalg.eigh(jacobian)
     slopes = np.maximum(slopes, 0)
-    now, miss = multipliers @ directions, residual @ directions
-    compliance = survey.compliance.trace() / len(survey.compliance)
+    now, miss = multipliers @ directions, residual.reduced @ directions
+    reach, root = compliance.trace() / len(compliance), np.linalg.cholesky(compliance)
 
-    def step_for(ridge: float) -> Array:
-        return (miss - ridge * now) / (slopes + ridge)
+    # Weak directions buy a small gain with a long way from the data. The price says when that is worth it.
+    after = now + (miss - _RIDGES[:, None] * now) / (slopes + _RIDGES[:, None])
+    square = _RIDGES**2 * (after**2).sum(axis=1) + sum(part @ part for part in residual.beyond)
+    price = (
+        np.log(square + _FINE_MISS**2)
+        + square / _WORRYING_MISS**2
+        + _DISTANCE_PRICE * reach * after**2 @ slopes
+    )
+    ridge, gain = _RIDGES[price.argmin()], slopes * (after[price.argmin()] - now)
 
-    def price(ridge: float) -> float:
-        """Weak directions buy a small gain with a long way from the data. This says when it is worth it."""
-        after = now + step_for(ridge)
-        square = ridge**2 * (after @ after) + unreachable**2
-        distance = compliance * (slopes @ after**2)
-        return np.log(square + _FINE_MISS**2) + square / _WORRYING_MISS**2 + _DISTANCE_PRICE * distance
-
-    ridge = min(_RIDGES, key=price)
-    gain = slopes * step_for(ridge)
-    noise = law.temperature * slopes.sum() / survey.moment[-1, -1]
-    root, best = power(survey.compliance, 0.5), None
-    for damping in (
-        1,
-        10,
-        100,
-        1000,
-    ):  # more damping drops the weak directions, which may allow a longer step
+    candidates = []
+    for damping in _DAMPINGS:  # more damping drops the weak directions, which may allow a longer step
         full = (miss - ridge * now) / (slopes + ridge * damping)
         low, high = curvature_range(system.tilt(directions @ full), survey, root)
+        move = np.sqrt(reach * (slopes @ full**2))
         # A spring that softens moves further than the linear model says; the first factor undoes that.
-        move = np.sqrt(compliance * (slopes @ full**2))
         length = min(1 / (1 - 1.5 * low), 3 / max(high, 3), _LONGEST_MOVE / max(move, _LONGEST_MOVE))
-        left = np.linalg.norm(gain - length * slopes * full)
-        if best is None or left < best[0]:
-            best = left, length * (directions @ full), 1 + length * low
-        if length > 0.8:
+        step = Step(
+            length * directions @ full, ridge, norm(gain), slopes.sum() ** 0.5, length, 1 + length * low
+        )
+        candidates.append((norm(gain - length * slopes * full), step))
+        if step.is_linear:
             break
-    assert best is not None
-    _, change, softening = best
-    while not _is_admissible(system.tilt(multipliers + change), law.stiffest):
-        change = change / 2
-    distance = float(np.linalg.norm(gain))
-    return Step(change, ridge, distance, distance**2 < 3 * noise + _FINE_MISS**2, softening)
+    return min(candidates, key=lambda candidate: candidate[0])[1]
+
+
+def _continue_on_springs(system: System, survey: Survey, multipliers: Array, step: Step) -> Step:
+    """Iterate on a model that needs no sampling: each row held by a linear spring of the measured compliance.
+
+    Its answer to a quadratic tilt is known exactly, so the curvature of the problem costs no runs of the chains.
+    """
+    root = np.linalg.cholesky(survey.compliance)
+    for _ in range(_MOST_MODEL_STEPS):
+        moment, overlap, compliance = survey.predict(system.tilt(step.change))
+        residual = system.residual(system.assess(moment, []))
+        jacobian = system.product_response(overlap, compliance)
+        further = _damped_step(system, survey, jacobian, compliance, multipliers + step.change, residual)
+        change = step.change + further.change
+        softening = 1 + curvature_range(system.tilt(change), survey, root)[0]
+        if softening < _MOST_SOFTENING:
+            break
+        step = replace(step, change=change, ridge=further.ridge, softening=softening)
+        if further.distance < max(_FINE_MISS, step.distance / 10) and further.is_linear:
+            break
+    return step
 
 
 def curvature_range(tilt: Tilt, survey: Survey, root: Array) -> tuple[float, float]:
-    """The least and greatest curvature of a tilt, and of none, in the coordinates that `root` scales."""
+    """The least and greatest curvature of a tilt, and of none, in the coordinates that `root` (Cholesky) scales."""
     if tilt.terms:
         cloud, subspace = survey.clouds[0], survey.law.subspace
         reach = 0.05 * len(cloud) ** 0.5 / np.linalg.norm(root, 2)
         here = tilt.gradient(cloud)
 
         def apply(move: Array) -> Array:
-            return subspace.project(tilt.gradient(cloud + reach * move @ root) - here) @ root / reach
+            return subspace.project(tilt.gradient(cloud + reach * move @ root.T) - here) @ root / reach
 
         start = subspace.project(here + 0.1 * here.std() * np.random.default_rng(0).normal(size=cloud.shape))
         low, high = extreme_eigenvalues(apply, start, 10) if start.any() else (0.0, 0.0)
     else:
-        low, high = np.linalg.eigvalsh(root @ tilt.quadratic @ root)[[0, -1]]
+        low, high = np.linalg.eigvalsh(root.T @ tilt.quadratic @ root)[[0, -1]]
     return min(low, 0.0), max(high, 0.0)
 
 
@@ -97,13 +135,24 @@ def _jacobian(system: System, survey: Survey) -> Array:
     Few matrices give that noisily, so it is blended with the Gauss–Newton model.
     """
     law, cloud = survey.law, survey.clouds[0]
-    # Agitation counts half as much in a square's variance as in its gradient.
-    calm = survey.mean_cloud + (cloud - survey.mean_cloud) / 2**0.5
-    model = system.response(cloud, calm, law.subspace, survey.compliance)
+    model = system.response(cloud, survey.overlap, law.subspace, survey.compliance)
     averages = system.split_averages(survey.averages)[0]
     centred = averages - averages.mean(axis=0)
     degrees = survey.matrices - 1
     return blend(model, centred.T @ centred * (len(cloud) / law.temperature / degrees), degrees)
+
+
+def _matching(jacobian: Array, change: Array, fall: Array) -> Array:
+    """The BFGS update, which makes the Jacobian explain the last step, unless that was mostly noise."""
+    expected = jacobian @ change
+    agreement = (change @ fall) / (change @ expected)
+    if not 0.2 < agreement < 5 or change @ fall < 0.3 * np.linalg.norm(fall) * (
+        change @ expected
+    ) / np.linalg.norm(expected):
+        return jacobian
+    return (
+        jacobian + np.outer(fall, fall) / (change @ fall) - np.outer(expected, expected) / (change @ expected)
+    )
 
 
 def _is_admissible(tilt: Tilt, stiffest: float) -> bool:

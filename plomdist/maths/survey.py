@@ -1,13 +1,15 @@
 """What the chains' sums say about the law that they sampled."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.maths.cloud_law import CloudLaw
+from plomdist.maths.features import Tilt
 from plomdist.maths.kde import Weigh
-from plomdist.maths.linalg import blend, mean_and_covariance, power
+from plomdist.maths.linalg import blend, homogeneous, mean_and_covariance, power
 
 
 @dataclass
@@ -56,6 +58,40 @@ class Survey:
         noise = variance * (1 + (len(mean) + 1) / 2) / self.moment[-1, -1]
         margin = 1 + 3 / len(mean)  # with few coordinates the noise is itself uncertain
         return float(square**0.5), float(max(square - margin * noise, 0) ** 0.5)
+
+    @cached_property
+    def _resting_moments(self) -> tuple[Array, Array]:
+        """The mean cloud's mean second moment, and that of its projection."""
+        rows = homogeneous(self.mean_cloud)
+        projected = self.law.subspace.coordinates(rows)
+        noise = np.pad(self.agitation, (0, 1)) / self.matrices
+        return rows.T @ rows / len(rows) - noise, projected.T @ projected / len(rows)
+
+    @property
+    def overlap(self) -> Array:
+        """For `System.product_response`. Agitation counts half as much in a square's variance as in its gradient."""
+        return self._resting_moments[1] + np.pad(self.agitation, (0, 1)) / 2
+
+    def predict(self, tilt: Tilt) -> tuple[Array, Array, Array]:
+        """`moment`, `overlap` and `compliance` under a further quadratic tilt, if the springs are linear."""
+        size = len(self.compliance)
+        affine = np.eye(size + 1)
+        affine[:-1, :-1] = stretch = np.linalg.inv(np.eye(size) + tilt.quadratic @ self.compliance)
+        affine[-1, :-1] = -tilt.linear @ self.compliance @ stretch
+        compliance = self.compliance @ stretch
+        widening = (
+            (compliance - self.compliance)
+            * self.law.temperature
+            * self.law.subspace.size
+            / len(self.mean_cloud)
+        )
+        agitation = np.pad(self.agitation + widening, (0, 1))
+        whole, projected = (affine.T @ moment @ affine for moment in self._resting_moments)
+        return (
+            (whole + agitation) * self.moment[-1, -1],
+            projected + agitation / 2,
+            (compliance + compliance.T) / 2,
+        )
 
     def rebalanced(self, tether: float, weigh: Weigh) -> CloudLaw:
         """The law whose resting cloud leaves room for just the agitation that was seen."""

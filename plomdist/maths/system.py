@@ -1,11 +1,13 @@
 """All the constraints as one system of independent features (the projection of Section 5.3)."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import lapack, solve_triangular
 
 from plomdist.arrays import Array
 from plomdist.maths.features import Features, Products, Tilt
-from plomdist.maths.linalg import homogeneous, power
+from plomdist.maths.linalg import homogeneous
 from plomdist.maths.subspace import Subspace
 from plomdist.maths.targets import Assessment, Targets
 
@@ -14,6 +16,11 @@ _REDUNDANT = 1e-4  # a feature that others explain but for this share of its var
 _CANDIDATES = 96
 _MOST_PIVOTS = 1500
 _MOST_FACTOR_NUMBERS = 50_000_000
+
+
+class Residual(NamedTuple):
+    reduced: Array  # of the solver's features
+    beyond: list[Array]  # per constraint, the weighted part that no tilt can change
 
 
 class System:
@@ -61,14 +68,13 @@ class System:
             for part in self.targets
         ]
 
-    def residual(self, assessments: list[Assessment]) -> tuple[Array, list[Array]]:
-        """The residual of the solver's features; and per constraint, the weighted part that no tilt can change."""
+    def residual(self, assessments: list[Assessment]) -> Residual:
         parts = [weight * a.residual for weight, a in zip(self.weights, assessments, strict=True)]
         products = np.concatenate([part[:count] for part, count in zip(parts, self._counts, strict=True)])
         reduced = products @ self._range
         others = [part[count:] for part, count in zip(parts, self._counts, strict=True)]
         beyond = np.split(products - self._range @ reduced, np.cumsum(self._counts)[:-1])
-        return np.concatenate([reduced, *others]), beyond
+        return Residual(np.concatenate([reduced, *others]), beyond)
 
     def split_averages(self, averages: Array) -> tuple[Array, list[Array]]:
         """From `Features.averages`: the solver's features per matrix, and each nonlinear part's overall means."""
@@ -83,27 +89,35 @@ class System:
         reduced[:, len(self._mixing) :] *= self._nonlinear_weights
         return reduced, [values.mean(axis=0) for values in others]
 
-    def response(self, cloud: Array, calm_cloud: Array, subspace: Subspace, compliance: Array) -> Array:
-        """The Gauss–Newton Jacobian: how far each feature's mean falls per unit of each multiplier, if the
-        cloud moves within `subspace` by `compliance` times the force. Products are taken at `calm_cloud`."""
+    def product_response(self, overlap: Array, compliance: Array) -> Array:
+        """`response` for the products alone. A product's gradient is each factor's value times the other's
+        direction, so of the cloud only `overlap` matters: its projection's mean second moment."""
         left, right = self.features.products
-        root = power(compliance, 0.5)
-        # The gradient of a product is each factor's values times the other's direction.
-        rows = subspace.coordinates(homogeneous(calm_cloud))
-        overlap = rows.T @ rows
-        a, b, left_overlap = left[:, :-1] @ root, right[:, :-1] @ root, left @ overlap
-        mixed = (left_overlap @ right.T) * (b @ a.T)
-        gram = (left_overlap @ left.T) * (b @ b.T) + (right @ overlap @ right.T) * (a @ a.T) + mixed + mixed.T
-        gram = self._mixing @ gram @ self._mixing.T
+        a, b = left[:, :-1], right[:, :-1]
+        left_overlap, b_compliance = left @ overlap, b @ compliance
+        mixed = (left_overlap @ right.T) * (b_compliance @ a.T)
+        gram = (left_overlap @ left.T) * (b_compliance @ b.T) + (right @ overlap @ right.T) * (
+            a @ compliance @ a.T
+        )
+        return self._mixing @ (gram + mixed + mixed.T) @ self._mixing.T
+
+    def response(self, cloud: Array, overlap: Array, subspace: Subspace, compliance: Array) -> Array:
+        """The Gauss–Newton Jacobian: how far each feature's mean falls per unit of each multiplier, if the
+        cloud moves within `subspace` by `compliance` times the force."""
         if not self.features.nonlinear:
-            return gram / len(cloud)
+            return self.product_response(overlap, compliance)
+        (left, right), root = self.features.products, np.linalg.cholesky(compliance)
         fields = np.concatenate([part.gradients(cloud) for part in self.features.nonlinear], axis=1)
         fields = subspace.coordinates(fields.reshape(len(cloud), -1)).reshape(-1, *fields.shape[1:])
         fields = (fields @ root).transpose(1, 0, 2) * self._nonlinear_weights[:, None, None]
-        turned = rows.T @ fields
-        cross = self._mixing @ (((left @ turned) * b).sum(axis=2) + ((right @ turned) * a).sum(axis=2)).T
-        flat = fields.reshape(len(fields), -1)
-        return np.block([[gram, cross], [cross.T, flat @ flat.T]]) / len(cloud)
+        rows = subspace.coordinates(homogeneous(cloud))
+        turned, flat = rows.T @ fields @ root.T, fields.reshape(len(fields), -1)
+        cross = ((left @ turned) * right[:, :-1] + (right @ turned) * left[:, :-1]).sum(
+            axis=2
+        ) @ self._mixing.T
+        # All blocks come from this one cloud, or the whole would not be positive.
+        products = self.product_response(rows.T @ rows, compliance)
+        return np.block([[products, cross.T], [cross, flat @ flat.T]]) / len(cloud)
 
 
 def _independent_products(products: Products) -> tuple[Array, Array]:

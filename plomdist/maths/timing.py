@@ -6,7 +6,7 @@ import numpy as np
 
 from plomdist.errors import PlomError
 
-_CORRELATION = 0.15
+_CORRELATION = 0.12
 _TRANSIENT = 0.02
 _LONGEST = 400
 

@@ -21,7 +21,7 @@ from plomdist.maths.timing import Timing
 from plomdist.stages.chains import Chains, default_chain_count
 from plomdist.stages.fit import Fit
 from plomdist.stages.shape import fit_shaping
-from plomdist.stages.solve import FARTHEST_PULL, Iteration, Solver, balance
+from plomdist.stages.solve import FARTHEST_PULL, Iteration, Solver, balance, tethered_for
 from plomdist.stages.tiles import is_long, weigher
 
 # Corrections are fitted on at least this many rows and matrices, however few were asked for.
@@ -112,10 +112,11 @@ class _Job:
 
     def _constrained(self, law: CloudLaw) -> Outcome:
         system = System(self.request.targets, self.request.rank_tolerance)
+        law = tethered_for(system, law, self.fit.latent, self.chains.weigh(law))
         survey = balance(self.chains, law, system.features)
         solver = Solver(self.chains, system, survey.law)
         point = solver.observe(survey)
-        self._complain(_contradictions(system, point.assessments, point.unreachable))
+        self._complain(_contradictions(system, point.assessments, point.residual.beyond))
         for _ in range(3):
             solver.converge(point)
             rows, survey = self._produce(solver.law, system)
@@ -158,7 +159,7 @@ class _Job:
             delivered = [
                 self._assess_shaped(*pair, rows, shaping) for pair in zip(system.targets, linear, strict=True)
             ]
-            before, offset = offset, system.residual(delivered)[0] - system.residual(linear)[0]
+            before, offset = offset, system.residual(delivered).reduced - system.residual(linear).reduced
             if np.linalg.norm(offset - before) < 0.003:
                 break
         return shaping, delivered

@@ -8,15 +8,19 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.errors import PlomError
 from plomdist.maths.cloud_law import CloudLaw
+from plomdist.maths.correction import Rows
 from plomdist.maths.features import Features
+from plomdist.maths.kde import Weigh
+from plomdist.maths.linalg import second_moment
 from plomdist.maths.newton import Step, newton_step
 from plomdist.maths.survey import Survey
-from plomdist.maths.system import System
+from plomdist.maths.system import Residual, System
 from plomdist.maths.targets import Assessment
 from plomdist.stages.chains import Chains
 
 FARTHEST_PULL = 10.0  # the rows' rms distance from the data's mean along any one axis, in standard deviations
-_TETHERS = (0.5, 0.85)
+_TETHERS = (0.7, 0.93)
+_FAR = 0.1
 _BALANCED = 0.01
 _MOST_ITERATIONS = 30
 _STALL = 4  # iterations without a gain of 15%
@@ -39,6 +43,13 @@ def balance(chains: Chains, law: CloudLaw, features: Features | None) -> Survey:
     return survey
 
 
+def tethered_for(system: System, law: CloudLaw, training: Array, weigh: Weigh) -> CloudLaw:
+    """Far targets move rows past their neighbours' kernels, whose pull is then only bumps in the way."""
+    misses = [result.miss for result in Rows(training, second_moment(training)).assess(system)]
+    far = any(part.rms(miss) > _FAR for part, miss in zip(system.targets, misses, strict=True))
+    return law.resting_at(law.rest, max(law.tether, _TETHERS[0]), weigh) if far and law.balanced else law
+
+
 def _tighter(tether: float) -> float:
     return next((tighter for tighter in _TETHERS if tighter > tether + 0.1), tether)
 
@@ -55,13 +66,12 @@ class _Point:
     multipliers: Array
     survey: Survey
     assessments: list[Assessment]
-    residual: Array
-    unreachable: list[Array]
+    residual: Residual
     states: Array | None
 
     @property
     def error(self) -> float:
-        return float(np.linalg.norm(self.residual))
+        return float(np.linalg.norm(self.residual.reduced))
 
 
 @dataclass
@@ -88,21 +98,22 @@ class Solver:
         error = np.linalg.norm(wanted - achieved) / (np.linalg.norm(wanted) or 1)
         self.history.append(Iteration(miss, float(error)))
         return _Point(
-            self.multipliers, survey, assessments, *self.system.residual(assessments), self.chains.states
+            self.multipliers, survey, assessments, self.system.residual(assessments), self.chains.states
         )
 
     def converge(self, point: _Point) -> None:
         """Iterate from `point` until the miss that is left is sampling noise, or nothing more is gained."""
-        best, idle, setbacks = point, 0, 0
+        best, idle, setbacks, secant = point, 0, 0, None
         while self.system.size and self.steps < _MOST_ITERATIONS:
-            unreachable = float(np.linalg.norm(np.concatenate(point.unreachable)))
-            step = newton_step(self.system, point.survey, point.multipliers, point.residual, unreachable)
+            step = newton_step(self.system, point.survey, point.multipliers, point.residual, secant)
             self.ridge = step.ridge
             self._move(point, step.change, step.softening)
-            self.settled = step.settled
-            if step.settled:
+            self.settled = step.is_last(point.survey)
+            if self.settled:
                 return
-            point, retreats = self._search_line(point, step)
+            start, (point, retreats) = point, self._search_line(point, step)
+            fall = start.residual.reduced - point.residual.reduced
+            secant = (step.change, fall) if step.is_linear and not retreats else None
             if _pull(point.survey) > FARTHEST_PULL:
                 self.strayed = True
                 break
@@ -112,7 +123,7 @@ class Solver:
                 tether = _tighter(self.law.tether)
                 if self.law.balanced and tether > self.law.tether:
                     point = best = self._tighten(best, tether)
-                    idle = setbacks = 0
+                    idle, setbacks, secant = 0, 0, None
                 elif idle >= _STALL:
                     break
         self.steps -= 1
@@ -132,7 +143,7 @@ class Solver:
         """The first point along the step where Γ (Eq. 50) has not risen, and how many came before it."""
 
         def descent(point: _Point) -> float:
-            return (point.residual - step.ridge * point.multipliers) @ step.change
+            return (point.residual.reduced - step.ridge * point.multipliers) @ step.change
 
         for retreats in range(3):
             if retreats:
