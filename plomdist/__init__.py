@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from plomdist.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from plomdist.conditional import Conditional as Conditional
     from plomdist.constraints import Constraint as Constraint
     from plomdist.constraints import Expectation as Expectation
     from plomdist.constraints import Linear as Linear
@@ -17,12 +18,19 @@ if TYPE_CHECKING:
     from plomdist.errors import ConstraintError as ConstraintError
     from plomdist.errors import PlomError as PlomError
     from plomdist.learned import Learned as Learned
+    from plomdist.measures import Mean as Mean
+    from plomdist.measures import Probability as Probability
+    from plomdist.measures import Quantile as Quantile
     from plomdist.model import PLoM as PLoM
     from plomdist.model import learn as learn
     from plomdist.model import load as load
     from plomdist.model import load_model as load_model
+    from plomdist.optimization import optimize as optimize
+    from plomdist.optimum import Optimum as Optimum
     from plomdist.progress import listening as listening
     from plomdist.readers import read as read
+    from plomdist.validation import Validation as Validation
+    from plomdist.validation import validate as validate
 
 # Names load on first use, so that `plomdist --help` does not wait for NumPy.
 _HOMES = {
@@ -43,6 +51,14 @@ _HOMES = {
     "open_engine": "engines",
     "PlomError": "errors",
     "read": "readers",
+    "Conditional": "conditional",
+    "Mean": "measures",
+    "Probability": "measures",
+    "Quantile": "measures",
+    "optimize": "optimization",
+    "Optimum": "optimum",
+    "validate": "validation",
+    "Validation": "validation",
 }
 __all__ = sorted(_HOMES)
 

@@ -18,6 +18,9 @@ COMMANDS = {
     "learn": "learn the law of some data, under constraints if you have any, and draw more samples",
     "info": "summarise a result, and check that it is whole",
     "export": "write a result's samples as zarr, npy, CSV, Parquet or xlsx",
+    "predict": "predict outputs, with their uncertainty, at inputs that you give",
+    "optimize": "find the best design under uncertainty, with no further simulation",
+    "validate": "measure how well rows are predicted when they are held out",
 }
 
 

@@ -1,0 +1,110 @@
+"""The points at which to predict, from a table or from the command line."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+import plomdist
+from plomdist.arrays import Array
+from plomdist.columns import Columns
+from plomdist.errors import PlomError
+from plomdist.readers.dataset import Dataset, Options, listed
+from plomdist.readers.opening import open_data
+from plomdist.readers.table_columns import tidy_name
+
+
+def read_points(
+    path: str, layout: dict[str, Any], columns: Columns, given: Any
+) -> tuple[Array, Array, list[str]]:
+    """The given columns, their values (P, d), and notes on what was left out.
+
+    A header says which columns the table holds. Without one, `given` does, in the table's order.
+    """
+    table = open_data(path, Options(**layout))
+    if table.columns.is_unnamed:
+        filled = [i for i in range(table.shape[1]) if not _has(table, i, "empty")]
+        if given is None:
+            raise PlomError(f"{path} has no header. Say which columns it holds, in order, with --given.")
+        indices = columns.resolve(given)
+        if len(indices) != len(filled):
+            raise PlomError(
+                f"{path} has {len(filled):,} columns and no header, and --given names {len(indices):,}. "
+                "Make them agree, or add a header."
+            )
+        places = dict(zip(indices.tolist(), filled, strict=True))
+    else:
+        places = _by_header(table, columns, given)
+    chosen = plomdist.read(table, columns=list(places.values()))
+    if chosen.shape[1] < len(places):
+        empty = [index for index, place in places.items() if _has(table, place, "empty")]
+        raise PlomError(f"{path} has no values for {listed(columns.labels(empty))}. Fill them in.")
+    unused = [i for i in range(table.shape[1]) if i not in places.values() and not _has(table, i, "empty")]
+    notes = [f"Not used from {path}: {listed(table.columns.labels(unused))}."] if unused else []
+    return np.array(list(places)), chosen.to_numpy(), chosen.notes + notes
+
+
+def _by_header(table: Dataset, columns: Columns, given: Any) -> dict[int, int]:
+    """For each given column, its place in the table."""
+    places: dict[int, int] = {}
+    for place, name in enumerate(table.columns.labels(range(table.shape[1]))):
+        if given is None and _has(table, place, "empty"):
+            continue  # such as outputs that are yet to be filled in
+        try:
+            index = _column_called(name, columns)
+        except PlomError as error:
+            # A misspelt input must not quietly go ungiven. Labels and row counters are no inputs.
+            if given is None and not _has(table, place, "counter") and not _is_labels(table, place):
+                raise PlomError(
+                    f"The header of {table.origin} does not fit the run. {error} To leave that column out, "
+                    "name the others with --given."
+                ) from None
+        else:
+            if places.setdefault(index, place) != place:
+                raise PlomError(f"{table.origin} has two columns for {columns.label(index)}. Remove one.")
+    wanted = list(places) if given is None else columns.resolve(given).tolist()
+    if not wanted:
+        raise PlomError(f"{table.origin} holds none of the run's columns. Name them in its header.")
+    if missing := [index for index in wanted if index not in places]:
+        raise PlomError(
+            f"{table.origin} has no column {listed(columns.labels(missing))}. Add it to the table."
+        )
+    return {index: places[index] for index in wanted}
+
+
+def _column_called(name: str, columns: Columns) -> int:
+    if columns.is_unnamed and (exported := re.fullmatch(r"column_(\d+)", name)):
+        name = exported[1]
+    if columns.names and name not in columns.spans:
+        name = next((own for own in columns.names if tidy_name(own) == name), name)
+    indices = columns.resolve(name)
+    if len(indices) != 1:
+        raise PlomError(
+            f"{name!r} stands for {len(indices):,} columns; name one, such as {columns.label(indices[0])}."
+        )
+    return int(indices[0])
+
+
+def _has(table: Dataset, place: int, kind: str) -> bool:
+    return any(flaw.kind == kind for flaw in table.flaws.get(place, ()))
+
+
+def _is_labels(table: Dataset, place: int) -> bool:
+    return _has(table, place, "text") and bool(
+        np.isnan(table.source.read(slice(None), slice(place, place + 1))).all()
+    )
+
+
+def parse_point(texts: list[str], columns: Columns) -> tuple[Array, Array]:
+    """One point, from words such as `speed=3.5`."""
+    indices, values = [], []
+    for text in texts:
+        name, _, number = text.rpartition("=")
+        try:
+            values.append(float(number))
+        except ValueError:
+            name = ""
+        if not name:
+            raise PlomError(f"--at {text} is not of the form NAME=NUMBER. Write speed=3.5.")
+        indices.append(_column_called(name, columns))
+    return np.array(indices), np.array([values])

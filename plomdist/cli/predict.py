@@ -1,0 +1,114 @@
+"""A table of inputs in, a table of predicted outputs out."""
+
+import argparse
+import sys
+from typing import TYPE_CHECKING
+
+import plomdist
+from plomdist.cli.engine_options import add_engine_options, chosen_engine
+from plomdist.cli.inputs import SELECTOR_HELP
+from plomdist.cli.prediction_options import NAMES, add_method_option
+from plomdist.cli.result_table import add_table_options, check_destination, write_table
+from plomdist.errors import PlomError
+
+if TYPE_CHECKING:
+    from plomdist.arrays import Array
+
+_LAYOUT = ("sheet", "header", "delimiter", "decimal", "encoding")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN.zarr", help="the output of `plomdist learn`")
+    add(
+        "points",
+        metavar="POINTS",
+        nargs="?",
+        help="a table with a row of inputs for each prediction, under their names",
+    )
+    add("--at", nargs="+", action="extend", metavar="NAME=VALUE", help="one point, in place of a table")
+    add("--given", **NAMES, help="the inputs, if the table has no header or holds other columns too")
+    add("--outputs", **NAMES, help=f"what to predict (default: all other columns): {SELECTOR_HELP}")
+    add(
+        "--quantiles",
+        nargs="*",
+        type=float,
+        default=[0.05, 0.5, 0.95],
+        metavar="P",
+        help="the quantiles to report beside the mean and standard deviation (default: 0.05 0.5 0.95)",
+    )
+    add(
+        "--above",
+        nargs="+",
+        type=float,
+        default=[],
+        metavar="X",
+        help="also report the chance of exceeding these values",
+    )
+    add_table_options(parser, "where to write the predictions (default: the screen, as CSV)")
+    add_method_option(parser)
+    add = parser.add_argument_group("reading the table, where it is unclear").add_argument
+    add("--sheet", metavar="NAME", help="the sheet of a workbook to read")
+    add(
+        "--header",
+        type=int,
+        metavar="LINE",
+        help="the line with the column names, from 1; 0 if there is none",
+    )
+    add("--delimiter", metavar="CHAR", help="what separates the cells: a character, tab or space")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
+    add("--encoding", metavar="NAME", help="the encoding if not UTF-8, such as cp1252 or utf-16")
+    add_engine_options(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    import numpy as np
+
+    from plomdist.cli.points_table import parse_point, read_points
+    from plomdist.storage.export_tables import headings
+
+    if (args.points is None) == (args.at is None):
+        raise PlomError("Say where to predict: give either a table of points, or --at NAME=VALUE ...")
+    if not all(0 < level < 1 for level in args.quantiles):
+        raise PlomError(f"The quantiles {args.quantiles} are not all between 0 and 1. Write 95% as 0.95.")
+    with chosen_engine(args) as pool:
+        pool.once(check_destination, args)
+        learned = plomdist.load(args.run)
+        columns = learned.model.columns
+        if args.at:
+            (given, points), notes = parse_point(args.at, columns), list[str]()
+        else:
+            layout = {name: getattr(args, name) for name in _LAYOUT}
+            given, points, notes = pool.everywhere(read_points, args.points, layout, columns, args.given)
+        outputs = columns.resolve(args.outputs)
+        outputs = outputs[~np.isin(outputs, given)]
+        if not len(outputs):
+            raise PlomError(
+                "Every output is also given, so nothing is left to predict. Name the inputs with --given."
+            )
+        laws = learned.given(given, points, method=args.method, engine=pool)
+        statistics = _statistics(laws, outputs, args)
+        names = [f"{name}_{suffix}" for name in headings(columns, outputs) for suffix in statistics]
+        values = np.stack(list(statistics.values()), axis=2).reshape(len(points), -1)
+        table = np.column_stack([points, values, laws.outside])
+        pool.once(write_table, args.out, [*headings(columns, given), *names, "outside_data"], table)
+        if pool.is_root:
+            if outside := laws.outside.sum():
+                notes.append(f"{outside:,} of {len(points):,} points lie outside the data: see outside_data.")
+            print(*notes, sep="\n", end="\n" * bool(notes), file=sys.stderr)
+            if args.out:
+                print(f"Wrote {len(outputs):,} outputs at {len(points):,} points to {args.out}")
+
+
+def _statistics(
+    laws: "plomdist.Conditional", outputs: "Array", args: argparse.Namespace
+) -> dict[str, "Array"]:
+    """By the ending of their columns' names."""
+    std = laws.std(outputs)  # first, since its fit serves the mean too
+    quantiles = zip(args.quantiles, laws.quantile(outputs, args.quantiles), strict=True)
+    return {
+        "mean": laws.mean(outputs),
+        "std": std,
+        **{f"q{100 * level:.10g}": values for level, values in quantiles},
+        **{f"above_{threshold:.10g}": laws.exceedance(outputs, threshold) for threshold in args.above},
+    }

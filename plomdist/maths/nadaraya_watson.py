@@ -1,0 +1,54 @@
+"""The estimator of Soize and Ghanem (2017): every sample weighted by a Gaussian kernel in the inputs."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.maths.admissible import Admissible
+from plomdist.maths.covariance import squared_distances
+from plomdist.maths.law import Atoms, Law
+from plomdist.maths.smoother import unit_draws
+from plomdist.maths.support import Places, doubt
+
+
+@dataclass(frozen=True)
+class KernelResponse:
+    inputs: Array  # (M, d), in standard coordinates
+    offset: Array
+    atoms: Atoms  # the samples less `offset`, so that their squares keep their digits
+    admissible: Admissible
+    families: int  # the training rows behind the samples
+
+    def mean(self, places: Places) -> Array:
+        return self.offset + self.weights(places) @ self.atoms.values
+
+    def standard_error(self, places: Places) -> Array:
+        law = self.law(places)
+        error = law.std() * np.linalg.norm(self._by_family(law.weights), axis=1, keepdims=True)
+        return np.hypot(error, self.atoms.values.std(axis=0) * doubt(places.excess))
+
+    def law(self, places: Places) -> Law:
+        weights = self.weights(places)
+        mean = self.offset + weights @ self.atoms.values
+        return Law(mean, np.ones_like(mean), self.atoms, weights, self.admissible)
+
+    def weights(self, places: Places, neighbours: int | None = None) -> Array:
+        """Silverman's bandwidth, for the inputs and one response. Beyond the support the weights even out."""
+        count, dimension = len(self.inputs), self.inputs.shape[1] + 1
+        bandwidth = (4 / (count * (dimension + 2))) ** (1 / (dimension + 4))
+        weights = squared_distances(places.inputs, self.inputs)
+        weights -= weights.min(axis=1, keepdims=True)
+        weights *= -0.5 / bandwidth**2
+        np.exp(np.maximum(weights, -200, out=weights), out=weights)
+        even = np.minimum(doubt(places.excess), 1)
+        weights *= (1 - even) / weights.sum(axis=1, keepdims=True)
+        weights += even / count
+        return weights
+
+    def wobble(self, places: Places, count: int, seed: list[int]) -> Array:
+        return unit_draws(self._by_family(self.weights(places)), count, seed)
+
+    def _by_family(self, weights: Array) -> Array:
+        whole = np.pad(weights, [(0, 0), (0, -weights.shape[1] % self.families)])
+        return whole.reshape(len(weights), -1, self.families).sum(axis=1)
