@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from plomdist.measures import Mean as Mean
     from plomdist.measures import Probability as Probability
     from plomdist.measures import Quantile as Quantile
+    from plomdist.learning_curve import Convergence as Convergence
+    from plomdist.learning_curve import convergence as convergence
     from plomdist.model import PLoM as PLoM
     from plomdist.model import learn as learn
     from plomdist.model import load as load
@@ -43,6 +45,8 @@ _HOMES = {
     "ConstraintError": "errors",
     "Diagnostics": "diagnostics",
     "Learned": "learned",
+    "Convergence": "learning_curve",
+    "convergence": "learning_curve",
     "PLoM": "model",
     "learn": "model",
     "load": "model",

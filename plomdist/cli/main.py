@@ -21,6 +21,8 @@ COMMANDS = {
     "predict": "predict outputs, with their uncertainty, at inputs that you give",
     "optimize": "find the best design under uncertainty, with no further simulation",
     "validate": "measure how well rows are predicted when they are held out",
+    "convergence": "see whether more simulations would change what is learned",
+    "example": "run a worked example, which makes its own data",
 }
 
 
