@@ -36,6 +36,7 @@ class Convergence:
     samples: by N, the learned values of the columns shown, for their densities.
     problems: by N, why the learning was refused or, with `strict=False`, did not converge.
     measures: by N, what the function `measure` returned.
+    n_unconstrained: how many columns vary and are named by no constraint.
     """
 
     summary: pd.DataFrame
@@ -43,6 +44,7 @@ class Convergence:
     samples: dict[int, pd.DataFrame]
     problems: dict[int, str]
     measures: dict[int, Any]
+    n_unconstrained: int
 
     def __repr__(self) -> str:
         return self.summary.to_string()
@@ -123,6 +125,7 @@ def convergence(
         {size: pd.DataFrame(run.shown, columns=labels) for size, run in runs.items()},
         dict(sorted(problems.items())),
         {size: run.measure for size, run in runs.items() if measure},
+        int((scale.varies & ~scale.constrained).sum()),
     )
 
 

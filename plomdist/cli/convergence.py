@@ -101,6 +101,8 @@ def describe_sizes(study: "plomdist.Convergence") -> str:
     *smaller, largest = summary.index
     if not smaller:
         return "\n".join([*lines, f"Only {largest:,} rows were enough to learn from: run more simulations."])
+    if not study.n_unconstrained:
+        return "\n".join([*lines, "Constraints hold every column, so judge by the densities: use --figure."])
     half = min(smaller, key=lambda size: abs(size - largest / 2))
     # A statistic of n of the N rows differs from that of all by a variance c (1/n - 1/N). Its own is c/N.
     mean, std = summary.loc[half, ["mean_change", "std_change"]] * (half / (largest - half)) ** 0.5
@@ -108,7 +110,7 @@ def describe_sizes(study: "plomdist.Convergence") -> str:
         f"From the move between {half:,} and {largest:,} rows, more simulations would still shift the "
         "unconstrained columns'",
         f"means by about {mean:.1%} and their stds by about {std:.1%} of a standard deviation (rms). "
-        "Four times the rows would halve that.",
+        "Four times the rows should halve that.",
     ]
     return "\n".join(lines)
 

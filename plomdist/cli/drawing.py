@@ -1,5 +1,6 @@
 """What the figures share. They are drawn without pyplot, so no display is needed."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "learned": {"color": "tab:blue", "linewidth": 2},
     "model of learned W": {"color": "tab:cyan", "linewidth": 1.5, "linestyle": "--"},
 }
+MOMENTS: dict[str, Callable[..., Any]] = {"mean": np.mean, "std": np.std}
 _BINS = 600
 
 
@@ -30,7 +32,7 @@ def panels(n_rows: int, n_columns: int, height: float = 3.2, **options: Any) -> 
 
 def save(figure: Figure, path: Path) -> None:
     try:
-        figure.savefig(path, dpi=120)
+        figure.savefig(path, dpi=120, bbox_inches="tight")
     except (OSError, ValueError) as error:
         raise PlomError(
             f"Cannot write {path} ({error}). Give a .png, .pdf or .svg in an existing folder."
@@ -50,6 +52,7 @@ def draw_densities(axes: Any, samples: dict[str, Array], styles: dict[str, dict[
         )
         axes.plot(edges[1:] - step / 2, density, label=label, **styles[label])
     axes.set_ylabel("density")
+    axes.locator_params("x", nbins=5)
 
 
 def convergence_figure(study: "plomdist.Convergence") -> tuple[Figure, Any]:
@@ -61,7 +64,7 @@ def convergence_figure(study: "plomdist.Convergence") -> tuple[Figure, Any]:
     for (name, table), row in zip(by_column, grid, strict=True):
         title = f"{name} ({'constrained' if table['constrained'].iloc[0] else 'unconstrained'})"
         missed = table[table["rows"].isin(study.problems)]
-        for axes, moment in zip(row, ("mean", "std"), strict=False):
+        for axes, moment in zip(row, MOMENTS, strict=False):
             axes.plot(table["rows"], table[f"data_{moment}"], label="training", **STYLES["training"])
             axes.plot(table["rows"], table[moment], marker="o", label="learned", **STYLES["learned"])
             if len(missed):

@@ -7,7 +7,7 @@ import numpy as np
 
 from plomdist import Convergence, Learned
 from plomdist.arrays import Array
-from plomdist.cli.drawing import STYLES, convergence_figure, draw_densities, panels, save
+from plomdist.cli.drawing import MOMENTS, STYLES, convergence_figure, draw_densities, panels, save
 
 
 def draw_diffusion_values(axes: Any, learned: Learned) -> None:
@@ -23,6 +23,7 @@ def draw_iterations(axes: Any, learned: Learned) -> None:
     axes.semilogy([run["paper_error"] for run in history], "o-", label="error of Eq. 59")
     axes.semilogy([run["rms_miss"] for run in history], "s-", label="rms miss, in standard deviations")
     axes.set(xlabel="run of the chains", title="Newton's iteration")
+    axes.locator_params("x", integer=True)
     axes.legend(fontsize="small")
 
 
@@ -37,7 +38,7 @@ def draw_ap1(
     save(convergence_figure(study)[0], folder / "figure-2-convergence.png")
 
     figure, grid = panels(1, 2)
-    for axes, title, moment in zip(grid.flat, ("mean", "std"), (np.mean, np.std), strict=True):
+    for axes, (title, moment) in zip(grid.flat, MOMENTS.items(), strict=True):
         for name, q in responses.items():
             axes.plot(1 + np.arange(q.shape[1]), moment(q, axis=0), label=name, **STYLES[name])
         axes.set(xlabel="component k of Q", ylabel=title)

@@ -7,7 +7,7 @@ import numpy as np
 
 from plomdist import Convergence, Learned
 from plomdist.arrays import Array
-from plomdist.cli.drawing import STYLES, convergence_figure, draw_densities, panels, save
+from plomdist.cli.drawing import MOMENTS, STYLES, convergence_figure, draw_densities, panels, save
 from plomdist.cli.examples.figures import draw_diffusion_values, draw_iterations
 from plomdist.problems.ap2 import Mesh
 
@@ -21,9 +21,7 @@ def draw_field(folder: Path, mesh: Mesh, w: Array) -> None:
     top = w.reshape(len(first), len(second), len(third), -1)[:, :, -1]
     figure, grid = panels(2, 2, height=1.7)
     for axes, (name, entry) in zip(grid.flat, _FIELD_ENTRIES.items(), strict=True):
-        figure.colorbar(
-            axes.contourf(first, second, top[:, :, entry].T, 30), format="%.2f"
-        ).locator.set_params(nbins=4)
+        figure.colorbar(axes.pcolormesh(first, second, top[:, :, entry].T, shading="gouraud"))
         axes.set(title=name, xlabel="ζ₁ (m)", ylabel="ζ₂ (m)")
     figure.suptitle(f"One training field, in the plane ζ₃ = {third[-1]:.4f} m")
     save(figure, folder / "figure-5-field.png")
@@ -60,7 +58,7 @@ def draw_convergence(folder: Path, study: Convergence, experiment: Array, mesh: 
     )
     figure, grid = convergence_figure(named)
     for place, row in enumerate(grid[: len(_REPORTED)]):
-        for axes, moment in zip(row, (np.mean, np.std), strict=False):
+        for axes, moment in zip(row, MOMENTS.values(), strict=False):
             axes.axhline(moment(experiment[:, place]), label="experiment", **STYLES["experiment"])
             solved = [moment(q[:, place]) for q in study.measures.values()]
             axes.plot(
@@ -88,6 +86,6 @@ def draw_clouds(folder: Path, free: Learned, constrained: Learned, scattered: li
         first, second = (f"W{column - mesh.n_q + 1}" for column in pair)
         axes.set(xlabel=first, ylabel=second, zlabel="Q33 (mm)")
         axes.set_box_aspect(None, zoom=0.85)
-        axes.locator_params(nbins=4)
+        axes.locator_params(nbins=3)
     grid[0, 0].legend(markerscale=10)
     save(figure, folder / "figure-10-clouds.png")
