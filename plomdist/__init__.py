@@ -18,11 +18,11 @@ if TYPE_CHECKING:
     from plomdist.errors import ConstraintError as ConstraintError
     from plomdist.errors import PlomError as PlomError
     from plomdist.learned import Learned as Learned
+    from plomdist.learning_curve import Convergence as Convergence
+    from plomdist.learning_curve import convergence as convergence
     from plomdist.measures import Mean as Mean
     from plomdist.measures import Probability as Probability
     from plomdist.measures import Quantile as Quantile
-    from plomdist.learning_curve import Convergence as Convergence
-    from plomdist.learning_curve import convergence as convergence
     from plomdist.model import PLoM as PLoM
     from plomdist.model import learn as learn
     from plomdist.model import load as load

@@ -54,6 +54,7 @@ def make_request(
             f"{strangers[0]!r} is not a constraint. Give a list of Moments, Linear, Marginal, Expectation or Realizations."
         )
     setting = Setting(fit.columns, fit.basis, fit.latent, fit.shaping, pool)
+    setting.set_spreads = [constraint.spread_columns(setting) for constraint in listed]
     bound = [constraint.bind(setting) for constraint in listed]
     targets = [part for part, _ in bound]
     setting.check_count(sum(len(part.products.left) for part in targets))
@@ -69,7 +70,6 @@ def make_request(
         {name: value for name, value in given.items() if name not in ("constraint_tol", "strict")},
         settings["constraint_tol"],
         model.balance,
-        may_widen=model.n_basis is None and model.balance,
         strict=settings["strict"],
     )
     fingerprint = digest([digest(part.tolerance, *inputs) for part, inputs in bound])

@@ -32,7 +32,6 @@ class Diagnostics:
     mean_shift: float
     spread_ratios: list[float]  # the narrowest and the widest, over all directions
     chains: int
-    n_basis: int
     tether: float
     temperature: float
     time_step: float
@@ -69,7 +68,6 @@ class Diagnostics:
             mean_shift=float(np.linalg.norm(mean)),
             spread_ratios=np.sqrt(abs(np.linalg.eigvalsh(covariance)[[0, -1]])).tolist(),
             chains=outcome.chains,
-            n_basis=law.subspace.size,
             tether=float(law.tether),
             temperature=law.temperature,
             **asdict(outcome.timing),

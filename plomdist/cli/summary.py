@@ -9,7 +9,7 @@ def summary(learned: "plomdist.Learned", path: Any) -> str:
     model, diagnostics = learned.model, learned.diagnostics
     lines = [
         f"{path}: {len(learned):,} samples of {learned.shape[1]:,} columns, learned from {len(model.latent_):,} rows",
-        f"  {model.n_components_} principal components, {diagnostics.n_basis} basis vectors, epsilon "
+        f"  {model.n_components_} principal components, {model.n_basis_} basis vectors, epsilon "
         f"{model.epsilon_:.3g}, {diagnostics.chains} chains, seed {learned.settings['seed']}",
         f"  concentration d2 {diagnostics.concentration:.3g}, correlation between a chain's matrices "
         f"{diagnostics.successive_correlation:.2f}, last correction {diagnostics.correction:.1%}",

@@ -1,7 +1,7 @@
 """What the kinds of constraint share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -31,6 +31,7 @@ class Setting:
     training: Array
     shaping: Shaping
     pool: Engine
+    set_spreads: list[Array] = field(default_factory=list)  # columns whose spread some constraint states
 
     def no_products(self) -> Products:
         return Products.linear(np.zeros((0, self.training.shape[1] + 1)))
@@ -54,6 +55,10 @@ class Constraint(ABC):
     @abstractmethod
     def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
         """This constraint in a model's latent coordinates, and the arrays that identify it."""
+
+    def spread_columns(self, setting: Setting) -> Array:
+        """The columns whose spread this constraint states."""
+        return np.zeros(0, np.int64)
 
     def resolve(self, setting: Setting, columns: Any) -> Array:
         try:

@@ -91,6 +91,9 @@ class Marginal(Constraint):
         )
         return targets, [indices, self.points, self.density]
 
+    def spread_columns(self, setting: Setting) -> Array:
+        return self.resolve(setting, self.column)
+
     def _quantiles(self) -> Array:
         """At evenly spaced levels. Between two points the distribution function is a parabola."""
         widths = np.diff(self.points)

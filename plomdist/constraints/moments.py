@@ -19,6 +19,7 @@ class Moments(Constraint):
 
     `mean` and `std` hold one number per column, or one for all. `covariance` and `correlation` are
     square matrices over the columns; for two columns, one number does. NaN means no target.
+    A column with a correlation target keeps the data's std, unless some constraint sets it.
     """
 
     def __init__(
@@ -55,16 +56,15 @@ class Moments(Constraint):
     def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
         indices = self.resolve(setting, self.columns)
         names = setting.columns.labels(indices)
-        mean, std = (self._per_column(what, names) for what in ("mean", "std"))
-        variances, covariance = self._per_pair("covariance", names)
-        _, correlation = self._per_pair("correlation", names)
-        if (variances < 0).any() or (abs(np.sqrt(abs(variances)) - std) > 0.01 * std).any():
-            raise PlomError(
-                f"{self.name}: the covariance's diagonal must be the square of std. Correct it, or drop std."
-            )
-        std = np.where(np.isnan(std), np.sqrt(variances), std)
+        mean, std = self._per_column("mean", names), self._std(names)
+        covariance, correlation = (self._per_pair(what, names)[1] for what in ("covariance", "correlation"))
         setting.check_count(int((~np.isnan([mean, std])).sum()) + len(covariance[1]) + len(correlation[1]))
-        moments = _BoundMoments(setting.basis.take(indices), names, mean, std, covariance, correlation)
+        modes = setting.basis.take(indices)
+        # The cheapest way to a correlation can be to crush a spread, so free spreads are held at the data's.
+        held = np.isin(np.arange(len(indices)), correlation[0]) & ~np.isin(
+            indices, np.hstack(setting.set_spreads)
+        )
+        moments = _BoundMoments(modes, names, mean, np.where(held, modes.std, std), covariance, correlation)
         targets = Targets(
             self.name,
             self.tolerance,
@@ -80,6 +80,18 @@ class Moments(Constraint):
             objections=moments.objections(),
         )
         return targets, [indices, mean, std, *covariance, *correlation]
+
+    def spread_columns(self, setting: Setting) -> Array:
+        indices = self.resolve(setting, self.columns)
+        return indices[~np.isnan(self._std(setting.columns.labels(indices)))]
+
+    def _std(self, names: list[str]) -> Array:
+        std, variances = self._per_column("std", names), self._per_pair("covariance", names)[0]
+        if (variances < 0).any() or (abs(np.sqrt(abs(variances)) - std) > 0.01 * std).any():
+            raise PlomError(
+                f"{self.name}: the covariance's diagonal must be the square of std. Correct it, or drop std."
+            )
+        return np.where(np.isnan(std), np.sqrt(variances), std)
 
     def _order(self, what: str, names: list[str]) -> Array | slice:
         labels = [str(label) for label in self._labelled.get(what, [])]

@@ -1,6 +1,5 @@
 """A small set of measured rows as the target."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,10 +8,11 @@ from plomdist.arrays import Array
 from plomdist.checks import numbers
 from plomdist.constraints.base import FARTHEST_MEAN, NO_VARIATION, Constraint, Setting, assess_features
 from plomdist.errors import ConstraintError, PlomError
+from plomdist.maths.features import Products
 from plomdist.maths.nonlinear import Bumps
 from plomdist.maths.pca import spans
 from plomdist.maths.system import DEFAULT_TOLERANCE
-from plomdist.maths.targets import Targets
+from plomdist.maths.targets import Assessment, Summary, Targets
 
 _FAINT_SHARE = 0.01
 
@@ -21,13 +21,16 @@ class Realizations(Constraint):
     """The law resembles `values`, measured rows (realizations, columns) of `columns` (None for all).
 
     Each row gives one target: the mean of a Gaussian bump centred on it equals that over the measured rows.
+    Those means are themselves uncertain, so the default tolerance is half their standard error.
     """
 
     def __init__(
-        self, columns: Any, values: Any, *, tolerance: float = DEFAULT_TOLERANCE, name: str | None = None
+        self, columns: Any, values: Any, *, tolerance: float | None = None, name: str | None = None
     ) -> None:
-        super().__init__(tolerance, name)
+        super().__init__(DEFAULT_TOLERANCE if tolerance is None else tolerance, name)
         self.columns, self.values = columns, numbers(f"{self.name}'s values", values)
+        if tolerance is None and self.values.ndim and len(self.values):
+            self.tolerance = max(DEFAULT_TOLERANCE, 0.5 / len(self.values) ** 0.5)
         self._labels = [str(label) for label in getattr(values, "columns", [])]
 
     def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
@@ -49,14 +52,28 @@ class Realizations(Constraint):
             f"the measured rows' mean is {distance:.3g} standard deviations from the data's, far outside the data. "
             "Check their units and the order of their columns, or add simulations near them."
         )
+
+        mean, variance = centres.mean(axis=0), centres.var(axis=0)
+        unit = np.sqrt(np.maximum(variance, 1))
+        guides = np.column_stack([axes.T, -mean]) / unit[:, None]
+
+        def assess(summary: Summary) -> Assessment:
+            """Bumps do not feel distant rows, so the measured mean and spreads are asked for too, but not judged."""
+            result, offset = (
+                assess_features(bumps.targets, bumps.units, summary),
+                (summary.mean - mean) / unit,
+            )
+            squares = ((summary.variance - variance) / unit**2 + offset**2) / 2
+            return result._replace(residual=np.concatenate([offset, squares, result.residual]))
+
         targets = Targets(
             self.name,
             self.tolerance,
             [f"closeness to measured row {row}" for row in range(len(values))],
             bumps.targets,
             bumps.forms,
-            setting.no_products(),
-            partial(assess_features, bumps.targets, bumps.units),
+            Products.joined([Products.linear(guides), Products.half_squares(guides)]),
+            assess,
             bumps,
             moves_mean=indices,
             moves_spread=indices,

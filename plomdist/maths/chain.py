@@ -15,7 +15,8 @@ from plomdist.maths.linalg import homogeneous
 from plomdist.maths.timing import Timing
 
 _BATCH_NUMBERS = 1 << 18
-RUNAWAY = 1e3  # in standard deviations of the data
+_MODEL_ROWS = 1000  # kept for the Jacobian of nonlinear features
+RUNAWAY = 500.0  # in standard deviations of the data
 
 
 @dataclass
@@ -134,4 +135,7 @@ def run_chain(
             "change": np.einsum("ij,ij->i", changes, changes).astype(np.float64),
             "averages": np.concatenate(averages),
             "rows": rows if leg.keep_rows else rows[:0],
+            "last_rows": rows[-1 - _MODEL_ROWS // len(law.rest) :]
+            if leg.features and leg.features.nonlinear
+            else rows[:0],
         }

@@ -25,6 +25,7 @@ class CloudLaw:
     bias: Array
     own_weight: float  # the share of a point's weight that its own kernel has, on average
     balanced: bool = False
+    movable: bool = False  # whether rows stay near `rest`, so that moving it moves them
     tether: float = 0.0
     temperature: float = 1.0
     tilt: Tilt | None = None
@@ -33,6 +34,11 @@ class CloudLaw:
     def stiffest(self) -> float:
         """The KDE's greatest curvature, that of a lone kernel."""
         return self.bandwidth**-2
+
+    @property
+    def rows_keep_apart(self) -> bool:
+        """Whether each row feels only its own kernel, as with many components."""
+        return self.own_weight > 0.95
 
     @property
     def typical_stiffness(self) -> float:
@@ -62,9 +68,9 @@ def untilted_law(latent: Array, subspace: Subspace, balance: bool, weigh: Weigh)
     if not balance:
         return replace(law, rest=subspace.project(latent))
     if subspace.is_whole:
-        return law
+        return replace(law, movable=law.rows_keep_apart)
     # A tether as stiff as the data's own spread stops the cloud from sliding along a ring or a helix.
-    law = replace(law, balanced=True, tether=bandwidth**2 * (1 - subspace.size / n_rows))
+    law = replace(law, balanced=True, movable=True, tether=bandwidth**2 * (1 - subspace.size / n_rows))
     agitation = subspace.size / n_rows / law.typical_stiffness
     temperature = float(np.clip(4 * _curve_thickness(latent) / agitation, _COLDEST, 1))
     rest = latent * np.sqrt((1 - temperature * agitation) * n_rows / (n_rows - 1))

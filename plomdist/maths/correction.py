@@ -5,7 +5,6 @@ import numpy as np
 from plomdist.arrays import Array, slices
 from plomdist.maths.features import Tilt
 from plomdist.maths.linalg import mean_and_covariance, power, second_moment
-from plomdist.maths.subspace import Subspace
 from plomdist.maths.system import System
 from plomdist.maths.targets import Assessment
 
@@ -81,9 +80,7 @@ def meet_targets(
 
     `offset` is added to the residual: it is what the shaping of bounded and discrete columns changes.
     """
-    cloud = rows.head(n_rows * -(-1000 // n_rows))
-    everywhere = Subspace(np.zeros((len(cloud), 0)), True)
-    response = system.response(cloud, rows.moment / rows.moment[-1, -1], everywhere, compliance)
+    response = system.free_response(rows.head(n_rows * -(-1000 // n_rows)), compliance)
     inverse = np.linalg.inv(response + (ridge + _DAMPING * response.trace()) * np.eye(system.size))
     before = np.inf
     for _ in range(6):

@@ -63,17 +63,21 @@ class Nonlinear(ABC):
         """The gradient of ⟨multipliers, features⟩, (rows, ν)."""
         return multipliers @ self.gradients(latent)
 
-    def profiles(self, training: Array) -> Array:
-        """The patterns over the training rows in which these features push, each feature's of unit norm."""
-        gradients = self.gradients(training)
-        norms = np.sqrt((gradients**2).sum(axis=(0, 2), keepdims=True))
-        return (gradients / np.maximum(norms, 1e-300)).reshape(len(training), -1)
+    def first_move(self, cloud: Array) -> Array:
+        """A cloud near this one that about meets the targets, where that is known in closed form."""
+        return cloud
 
 
 @dataclass
 class Features:
     products: Products
     nonlinear: list[Nonlinear]
+
+    def values(self, latent: Array) -> Array:
+        rows, (left, right) = homogeneous(latent), self.products
+        return np.hstack(
+            [(rows @ left.T) * (rows @ right.T), *(part.values(latent) for part in self.nonlinear)]
+        )
 
     def averages(self, clouds: Array, moments: Array) -> Array:
         """Each feature's mean over each of some homogeneous clouds, whose second moments are given."""

@@ -15,7 +15,7 @@ _RIDGES = np.geomspace(1e-2, 1e-9, 29)
 _DAMPINGS = (1, 10, 100, 1000)
 _LAST_STEP = 0.012  # what such a step leaves is below the noise of a trial
 _FINE_MISS = 0.006  # a smaller miss is not worth much distance from the data
-_WORRYING_MISS = 0.02
+_WORRYING_MISS = 0.018
 _DISTANCE_PRICE = 0.15
 _LONGEST_MOVE = 3.0  # per step, in standard deviations of the data
 _MOST_SOFTENING = 0.3  # per step
@@ -70,7 +70,7 @@ def _damped_step(
     square = _RIDGES**2 * (after**2).sum(axis=1) + sum(part @ part for part in residual.beyond)
     price = (
         np.log(square + _FINE_MISS**2)
-        + square / _WORRYING_MISS**2
+        + (square / _WORRYING_MISS**2) ** 2
         + _DISTANCE_PRICE * reach * after**2 @ slopes
     )
     ridge, gain = _RIDGES[price.argmin()], slopes * (after[price.argmin()] - now)
@@ -78,7 +78,12 @@ def _damped_step(
     candidates = []
     for damping in _DAMPINGS:  # more damping drops the weak directions, which may allow a longer step
         full = (miss - ridge * now) / (slopes + ridge * damping)
-        low, high = curvature_range(system.tilt(directions @ full), survey, root)
+        tilt = system.tilt(directions @ full)
+        low, high = curvature_range(tilt, survey, root)
+        if tilt.terms and survey.law.subspace.complement:
+            # Agitated rows average over local bends; how much the step reweights them is what counts.
+            reweighting = np.sqrt(slopes @ full**2 / survey.law.temperature)
+            low, high = max(low, -reweighting / 2), min(high, 3 * reweighting)
         move = np.sqrt(reach * (slopes @ full**2))
         # A spring that softens moves further than the linear model says; the first factor undoes that.
         length = min(1 / (1 - 1.5 * low), 3 / max(high, 3), _LONGEST_MOVE / max(move, _LONGEST_MOVE))
@@ -134,25 +139,32 @@ def _jacobian(system: System, survey: Survey) -> Array:
 
     Few matrices give that noisily, so it is blended with the Gauss–Newton model.
     """
-    law, cloud = survey.law, survey.clouds[0]
-    model = system.response(cloud, survey.overlap, law.subspace, survey.compliance)
+    law, clouds = survey.law, survey.clouds
+    if not system.features.nonlinear:
+        model = system.product_response(survey.overlap, survey.compliance)
+    elif law.subspace.complement and len(clouds) > 1:  # rows are all but independent: Eq. 52, row by row
+        values = system.split_averages(system.features.values(clouds.reshape(-1, clouds.shape[-1])))[0]
+        values = values.reshape(len(clouds), len(law.rest), -1)
+        motion = (values - values.mean(axis=0)).reshape(-1, system.size)
+        model = motion.T @ motion / (len(motion) - len(law.rest)) / law.temperature
+        model += 1e-3 * system.response(
+            clouds[0], law.subspace, survey.compliance
+        )  # rare features may show no motion
+    else:
+        model = system.response(clouds[0], law.subspace, survey.compliance)
     averages = system.split_averages(survey.averages)[0]
     centred = averages - averages.mean(axis=0)
     degrees = survey.matrices - 1
-    return blend(model, centred.T @ centred * (len(cloud) / law.temperature / degrees), degrees)
+    return blend(model, centred.T @ centred * (len(law.rest) / law.temperature / degrees), degrees)
 
 
 def _matching(jacobian: Array, change: Array, fall: Array) -> Array:
     """The BFGS update, which makes the Jacobian explain the last step, unless that was mostly noise."""
     expected = jacobian @ change
-    agreement = (change @ fall) / (change @ expected)
-    if not 0.2 < agreement < 5 or change @ fall < 0.3 * np.linalg.norm(fall) * (
-        change @ expected
-    ) / np.linalg.norm(expected):
+    seen, foreseen = change @ fall, change @ expected
+    if not 0.2 * foreseen < seen < 5 * foreseen or seen * norm(expected) < 0.3 * foreseen * norm(fall):
         return jacobian
-    return (
-        jacobian + np.outer(fall, fall) / (change @ fall) - np.outer(expected, expected) / (change @ expected)
-    )
+    return jacobian + np.outer(fall, fall) / seen - np.outer(expected, expected) / foreseen
 
 
 def _is_admissible(tilt: Tilt, stiffest: float) -> bool:

@@ -25,7 +25,7 @@ class SmoothSteps(Nonlinear):
 
     def __init__(self, forms: Array, quantiles: Array) -> None:
         """`quantiles` are the target's at evenly spaced levels."""
-        self.forms = forms
+        self.forms, self.quantiles = forms, quantiles
         self.knots, self.probes = np.quantile(quantiles, _KNOT_LEVELS), np.quantile(quantiles, PROBE_LEVELS)
         self.size = len(self.knots) - 2
         self.width = self.size + len(self.probes)
@@ -52,12 +52,12 @@ class SmoothSteps(Nonlinear):
     def gradients(self, latent: Array) -> Array:
         return np.stack([self.gradient(latent, unit) for unit in np.eye(self.size)], axis=1)
 
-    def profiles(self, training: Array) -> Array:
-        """Hats between the data's own quantiles: those are the rows that must reach the target's."""
-        values = self.variables(training)[:, 0]
-        knots = np.quantile(values, _KNOT_LEVELS)
-        hats = np.column_stack([np.interp(values, knots, unit) for unit in np.eye(len(knots))])
-        return hats / np.maximum(np.linalg.norm(hats, axis=0), 1e-300)
+    def first_move(self, cloud: Array) -> Array:
+        """Each row goes to the target's quantile of its own rank, which is the least motion."""
+        values, direction = self.variables(cloud)[:, 0], self.forms[0, :-1]
+        levels = (np.argsort(np.argsort(values, kind="stable")) + 0.5) / len(values)
+        moves = np.quantile(self.quantiles, levels) - values
+        return cloud + np.outer(moves, direction / max(direction @ direction, 1e-300))
 
 
 class Bumps(Nonlinear):

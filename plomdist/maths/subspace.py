@@ -38,15 +38,3 @@ class Subspace:
     def coordinates(self, cloud: Array) -> Array:
         """Columns with the same inner products as the projected ones."""
         return self.project(cloud) if self.complement else self.vectors.T @ cloud
-
-    def widened(self, profiles: Array, most: int) -> "Subspace":
-        """With up to `most` more directions, enough to hold each unit column of `profiles` to about 5%."""
-        missing = profiles - self.project(profiles)
-        directions, singular, _ = np.linalg.svd(missing, full_matrices=False)
-        extra = directions[:, : min(most, int((singular > 0.05).sum()))]
-        if not extra.size:
-            return self
-        if not self.complement:
-            return Subspace.spanned_by(np.hstack([self.vectors, extra]))
-        kept = np.linalg.qr(self.vectors.T @ extra, mode="complete")[0][:, extra.shape[1] :]
-        return Subspace(self.vectors @ kept, True)

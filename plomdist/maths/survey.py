@@ -22,7 +22,7 @@ class Survey:
     compliance: Array  # the displacement per unit force, (ν, ν)
     correlation: float  # between a chain's successive matrices
     averages: Array  # of the features, per matrix
-    clouds: Array  # a few of the chains' last matrices
+    clouds: Array  # a few of the chains' last matrices, if there are nonlinear features
 
     @classmethod
     def of(cls, law: CloudLaw, sums: dict[str, Array]) -> "Survey":
@@ -38,7 +38,7 @@ class Survey:
         compliance = blend(np.linalg.inv(stiffness), sampled, size * (matrices - 1))
         change = sums["change"].mean() / (2 * n_rows * agitation.trace()) if sums["change"].size else 1.0
         averages = sums["averages"].reshape(matrices, -1)
-        clouds = law.rest + sums["state"][:4, 0]
+        clouds = sums["last_rows"][:4].reshape(-1, n_rows, n_components).astype(np.float64)
         return cls(
             law, matrices, moment, mean_cloud, agitation, compliance, 1 - float(change), averages, clouds
         )

@@ -7,7 +7,7 @@ from scipy.linalg import lapack, solve_triangular
 
 from plomdist.arrays import Array
 from plomdist.maths.features import Features, Products, Tilt
-from plomdist.maths.linalg import homogeneous
+from plomdist.maths.linalg import homogeneous, second_moment
 from plomdist.maths.subspace import Subspace
 from plomdist.maths.targets import Assessment, Targets
 
@@ -101,11 +101,9 @@ class System:
         )
         return self._mixing @ (gram + mixed + mixed.T) @ self._mixing.T
 
-    def response(self, cloud: Array, overlap: Array, subspace: Subspace, compliance: Array) -> Array:
+    def response(self, cloud: Array, subspace: Subspace, compliance: Array) -> Array:
         """The Gauss–Newton Jacobian: how far each feature's mean falls per unit of each multiplier, if the
         cloud moves within `subspace` by `compliance` times the force."""
-        if not self.features.nonlinear:
-            return self.product_response(overlap, compliance)
         (left, right), root = self.features.products, np.linalg.cholesky(compliance)
         fields = np.concatenate([part.gradients(cloud) for part in self.features.nonlinear], axis=1)
         fields = subspace.coordinates(fields.reshape(len(cloud), -1)).reshape(-1, *fields.shape[1:])
@@ -115,9 +113,14 @@ class System:
         cross = ((left @ turned) * right[:, :-1] + (right @ turned) * left[:, :-1]).sum(
             axis=2
         ) @ self._mixing.T
-        # All blocks come from this one cloud, or the whole would not be positive.
         products = self.product_response(rows.T @ rows, compliance)
         return np.block([[products, cross.T], [cross, flat @ flat.T]]) / len(cloud)
+
+    def free_response(self, rows: Array, compliance: Array) -> Array:
+        """`response` when each row moves by itself."""
+        if not self.features.nonlinear:
+            return self.product_response(second_moment(rows) / len(rows), compliance)
+        return self.response(rows, Subspace(np.zeros((len(rows), 0)), True), compliance)
 
 
 def _independent_products(products: Products) -> tuple[Array, Array]:

@@ -55,7 +55,7 @@ class Chains:
             softest = survey.softest * softening
             if law.tilt:
                 stiffest += curvature_range(law.tilt, survey, np.eye(law.rest.shape[1]))[1]
-        harmonic = law.balanced and law.subspace.size < len(law.rest) / 4 or law.own_weight > 0.95
+        harmonic = law.rows_keep_apart or (law.balanced and law.subspace.size < len(law.rest) / 4)
         if not (law.balanced or harmonic):
             softest = min(softest, 1.0)  # points wander from kernel to kernel, or the whole cloud shrinks
         self.timing = derive_timing(max(softest, 0.05) / self.patience, stiffest, harmonic, self.given)

@@ -28,7 +28,6 @@ from plomdist.stages.tiles import is_long, weigher
 _FEWEST_ROWS = 10_000
 _FEWEST_MATRICES = 5
 _LARGEST_CORRECTION = 0.05
-_MOST_WIDENING = 48
 
 
 @dataclass
@@ -40,7 +39,6 @@ class Request:
     timing: dict[str, float]
     rank_tolerance: float | None
     balance: bool
-    may_widen: bool
     strict: bool
 
 
@@ -86,9 +84,6 @@ class _Job:
         targets = self.request.targets
         self._complain([f"{part.name}: {objection}" for part in targets for objection in part.objections])
         subspace = Subspace.spanned_by(self.fit.diffusion.vectors)
-        for part in targets:
-            if part.nonlinear and self.request.may_widen and not subspace.is_whole:
-                subspace = subspace.widened(part.nonlinear.profiles(self.fit.latent), _MOST_WIDENING)
         law = untilted_law(
             self.fit.latent, subspace, self.request.balance, weigher(self.pool, *self.fit.latent.shape)
         )
@@ -117,8 +112,8 @@ class _Job:
         solver = Solver(self.chains, system, survey.law)
         point = solver.observe(survey)
         self._complain(_contradictions(system, point.assessments, point.residual.beyond))
-        for _ in range(3):
-            solver.converge(point)
+        for attempt in range(3):
+            (solver.converge if attempt else solver.start)(point)
             rows, survey = self._produce(solver.law, system)
             point = solver.observe(survey)
             shaping, assessments = self._correct(rows, solver, survey)

@@ -16,10 +16,12 @@ from plomdist.maths.newton import Step, newton_step
 from plomdist.maths.survey import Survey
 from plomdist.maths.system import Residual, System
 from plomdist.maths.targets import Assessment
+from plomdist.maths.transport import transport
 from plomdist.stages.chains import Chains
 
 FARTHEST_PULL = 10.0  # the rows' rms distance from the data's mean along any one axis, in standard deviations
 _TETHERS = (0.7, 0.93)
+_CORRECTABLE = 0.03
 _FAR = 0.1
 _BALANCED = 0.01
 _MOST_ITERATIONS = 30
@@ -89,7 +91,7 @@ class Solver:
     strayed: bool = False  # whether the targets led beyond FARTHEST_PULL
 
     def __post_init__(self) -> None:
-        self.multipliers, self.ridge = np.zeros(self.system.size), 1e-9
+        self.multipliers, self.ridge = np.zeros(self.system.size), 1e-7
 
     def observe(self, survey: Survey) -> _Point:
         assessments = self.system.assess(survey.moment, self.system.split_averages(survey.averages)[1])
@@ -101,9 +103,22 @@ class Solver:
             self.multipliers, survey, assessments, self.system.residual(assessments), self.chains.states
         )
 
+    def start(self, point: _Point) -> None:
+        """Solve from the untilted law. Nonlinear targets first move the resting cloud."""
+        law = self.law
+        if self.system.features.nonlinear and law.movable:
+            self.law = law.resting_at(
+                transport(self.system, point.survey), law.tether, self.chains.weigh(law)
+            )
+            self.steps += 1
+            point = self._try() or point
+            self.settled = point.error < _CORRECTABLE
+        if not self.settled:
+            self.converge(point)
+
     def converge(self, point: _Point) -> None:
         """Iterate from `point` until the miss that is left is sampling noise, or nothing more is gained."""
-        best, idle, setbacks, secant = point, 0, 0, None
+        overall, best, idle, setbacks, secant = point, point, 0, 0, None
         while self.system.size and self.steps < _MOST_ITERATIONS:
             step = newton_step(self.system, point.survey, point.multipliers, point.residual, secant)
             self.ridge = step.ridge
@@ -119,6 +134,7 @@ class Solver:
                 break
             idle, setbacks = 0 if point.error < 0.85 * best.error else idle + 1, setbacks + retreats
             best = point if point.error < best.error else best
+            overall = best if best.error < overall.error else overall
             if idle >= _STALL or setbacks >= 2:
                 tether = _tighter(self.law.tether)
                 if self.law.balanced and tether > self.law.tether:
@@ -126,8 +142,8 @@ class Solver:
                     idle, setbacks, secant = 0, 0, None
                 elif idle >= _STALL:
                     break
-        self.steps -= 1
-        self._move(best, 0 * best.multipliers, 1.0)
+        self.law, self.steps = overall.survey.law, self.steps - 1
+        self._move(overall, 0 * overall.multipliers, 1.0)
 
     def _move(self, point: _Point, change: Array, softening: float) -> None:
         self.steps += 1
