@@ -42,6 +42,30 @@ def friedman(w):
     return 10 * np.sin(np.pi * w[:, 0] * w[:, 1]) + 20 * (w[:, 2] - 0.5) ** 2 + 10 * w[:, 3] + 5 * w[:, 4]
 
 
+def damped(w):
+    return np.exp(-3 * w[:, 0]) * np.sin(25 * w[:, 0])
+
+
+def camel(w):
+    x, y = 3 * w[:, 0] - 1.5, 2 * w[:, 1] - 1
+    return (4 - 2.1 * x**2 + x**4 / 3) * x**2 + x * y + (4 * y**2 - 4) * y**2
+
+
+def valley(w):
+    x = 3 * w - 1.5
+    return np.log1p((10 * (x[:, 1:] - x[:, :-1] ** 2) ** 2 + (1 - x[:, :-1]) ** 2).sum(axis=1))
+
+
+def beam(w):
+    width, height, length, load = (1 + w).T
+    return load * length**3 / (width * height**3)
+
+
+def styblinski(w):
+    x = 8 * w - 4
+    return (x**4 - 16 * x**2 + 5 * x).sum(axis=1)
+
+
 # name: function, inputs, rows, noise over the function's standard deviation, clustered
 PROBLEMS = {
     "Forrester": (forrester, 1, 150, 0.3, False),
@@ -52,6 +76,12 @@ PROBLEMS = {
     "bowl, 60 rows": (bowl, 3, 60, 0.3, False),
     "two wells, clustered": (wells, 4, 500, 0.3, True),
     "Friedman": (friedman, 5, 400, 0.2, False),
+    # The estimator's priors were settled before these five were written.
+    "damped wave, clustered": (damped, 1, 200, 0.3, True),
+    "camel, 60 rows": (camel, 2, 60, 0.2, False),
+    "curved valley, clustered": (valley, 3, 400, 0.2, True),
+    "beam": (beam, 4, 200, 0.15, False),
+    "Styblinski, clustered": (styblinski, 5, 500, 0.2, True),
 }
 
 

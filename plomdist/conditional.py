@@ -123,9 +123,9 @@ class Conditional:
             )
         if values.ndim > 2 or len(values) not in (1, len(self)):
             raise PlomError(f"The values have the shape {values.shape}. Give a list, or one row per point.")
-        if indices[0] in self.columns:
+        if indices[0] in self.columns or not np.ptp(self._estimator.rows.values(indices)):
             raise PlomError(
-                f"{self._columns.label(indices[0])} is given, so it has no density. Ask for another."
+                f"{self._columns.label(indices[0])} is fixed, so it has no density. Ask for another."
             )
         return self._ask(predict.density, indices, values)[..., 0]
 

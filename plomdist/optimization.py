@@ -177,7 +177,7 @@ def _search_box(bounds: Any, columns: Columns, estimator: Estimator) -> Array:
     box = np.column_stack(
         [np.maximum(box[:, 0], data[:, 0] - span), np.minimum(box[:, 1], data[:, 1] + span)]
     )
-    for place in np.flatnonzero(box[:, 0] > box[:, 1]):
+    for place in np.flatnonzero(box[:, 0] > box[:, 1]).tolist():
         cause = "are in the wrong order" if reversed_[place] else "leave out all the data"
         raise PlomError(
             f"The bounds of {columns.label(given[place])} {cause}. Give (low, high) that overlap the data's "

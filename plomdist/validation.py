@@ -124,7 +124,8 @@ def validate(
                 estimates[1:, held] = laws.quantile(asked, [(1 - level) / 2, (1 + level) / 2])
                 estimates[0, held], outside[held] = laws.mean(asked), laws.outside
         progress.report("Validating", folds, folds)
-    return Validation(dataset.columns.labels(asked), level, observed, *estimates, outside=outside)
+    predicted, low, high = estimates
+    return Validation(dataset.columns.labels(asked), level, observed, predicted, low, high, outside)
 
 
 def _read_columns(dataset: Any, indices: Array) -> Array:

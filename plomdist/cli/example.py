@@ -13,6 +13,7 @@ EXAMPLES = {
         "learn a random elasticity field of 420,000 values, in minutes (the paper's AP2)",
     ),
     "helix": ("examples.helix", "see that new samples stay on the curve that the data lie on"),
+    "design": ("examples.design", "find the best design from 900 noisy runs (after the 2017 paper)"),
 }
 
 

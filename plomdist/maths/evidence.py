@@ -12,18 +12,19 @@ from scipy.special import expit
 from plomdist.arrays import Array
 from plomdist.maths.covariance import Covariance, inverse_root, spread_rows
 
-MOST_SEPARATE_LENGTHS = 64
 SEARCH_ROWS = 4096
 _FIRST_RANK = 64
 _TRIAL_LENGTHS = (0.15, 0.4, 1.2)  # times the root of the number of inputs
 
 
-def choose_covariance(inputs: Array, values: Array, most_rank: int, *, faint: bool = False) -> Covariance:
-    """The covariance that best explains `values` (rows, k). A `faint` signal is expected to be below the noise."""
+def choose_covariance(
+    inputs: Array, values: Array, most_rank: int, *, one_length: bool = False, faint: bool = False
+) -> Covariance:
+    """The covariance that best explains `values` (rows, k). A `faint` signal is expected below the noise."""
     rows = spread_rows(len(inputs), SEARCH_ROWS)
-    search = _Search(inputs[rows], values[rows], faint)
+    search = _Search(inputs[rows], values[rows], one_length, faint)
     starts = [search.start(length) for length in _TRIAL_LENGTHS]
-    if not search.shares.size:
+    if not search.values.size:
         return _decode(starts[-1])
     pivots = _decode(starts[1]).pivots(search.inputs, min(_FIRST_RANK, most_rank))
     best, loss = search.descend(min(starts, key=lambda start: search.loss(start, pivots)[0]), pivots)
@@ -48,14 +49,13 @@ def _decode(parameters: Array) -> Covariance:
 class _Search:
     """Parameters are log signal, log trend, logit roughness and the log lengths."""
 
-    def __init__(self, inputs: Array, values: Array, faint: bool = False) -> None:
+    def __init__(self, inputs: Array, values: Array, one_length: bool, faint: bool) -> None:
         self.inputs, self.log_signal = inputs, -2 if faint else 1.5
         variances = values.var(axis=0)
         varying = variances > 0
         self.values = (values - values.mean(axis=0))[:, varying] / np.sqrt(variances[varying])
-        self.shares = np.ones(varying.sum()) / max(varying.sum(), 1)
         self.extent = np.sqrt(max(inputs.var(axis=0).sum(), 1))
-        self.n_lengths = inputs.shape[1] if inputs.shape[1] <= MOST_SEPARATE_LENGTHS else 1
+        self.n_lengths = 1 if one_length else inputs.shape[1]
         # A wide prior. It decides only what the rows leave open, as 60 rows often do.
         self.prior_mean = self.start(1.2)
         self.prior_precision = 1 / np.r_[1.5 if faint else 5, 5, 3, np.full(self.n_lengths, 1.5)] ** 2
@@ -87,7 +87,7 @@ class _Search:
         features = self._features(covariance, covariance.correlation(self.inputs, pivots), root)
         residuals = self._solve(features)[-1]
         pairs = KDTree(self.inputs).query(self.inputs, 2)[1]
-        products = (residuals[pairs[:, 0]] * residuals[pairs[:, 1]]) @ self.shares
+        products = (residuals[pairs[:, 0]] * residuals[pairs[:, 1]]).mean(axis=1)
         return bool(products.sum() > 3 * np.sqrt(2 * products @ products))
 
     def loss(self, parameters: Array, pivots: Array) -> tuple[float, Array]:
@@ -98,10 +98,10 @@ class _Search:
         features = self._features(covariance, covariance.blend(*across[:2]), root)
         posterior_root, coefficients, residuals = self._solve(features)
         misfit = (residuals**2).sum(axis=0) + (coefficients**2).sum(axis=0)
-        loss = freedom / 2 * self.shares @ np.log(misfit) - np.log(posterior_root.diagonal()).sum()
+        loss = freedom / 2 * np.log(misfit).mean() - np.log(posterior_root.diagonal()).sum()
 
-        posterior = posterior_root.T @ posterior_root
-        pull = coefficients * (freedom * self.shares / misfit)
+        posterior: Array = posterior_root.T @ posterior_root
+        pull = coefficients * (freedom / len(misfit) / misfit)
         by_variance = (np.eye(len(posterior)) - posterior - pull @ coefficients.T) / 2
         root_signal = np.sqrt(covariance.signal) * root
         by_across = features @ (posterior[:, :rank] @ root_signal) - residuals @ (pull[:rank].T @ root_signal)

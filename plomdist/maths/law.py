@@ -33,30 +33,35 @@ class Law:
     atoms: Atoms
     weights: Array  # (P, N), or (1, N) where all points share them
     admissible: Admissible
+    is_observed: bool = False  # the atoms, once placed, are values that occurred
 
     def std(self) -> Array:
         values = self.atoms.values
         stds = self.scale * np.sqrt(np.maximum(self.weights @ values**2 - self._offset**2, 0))
-        for column, levels in self._few_levels.items():
-            shares = self._level_shares(column, self._location[:, column])
-            stds[:, column] = np.sqrt((shares * (levels - (shares @ levels)[:, None]) ** 2).sum(axis=1))
+        for column, (values, shares) in self._discrete.items():
+            stds[:, column] = np.sqrt((shares * (values - (shares @ values)[:, None]) ** 2).sum(axis=1))
         return stds
 
     def quantile(self, levels: Array) -> Array:
         """(P, L, k) for `levels` that broadcast to that."""
         standard = self._interpolate(levels, to_levels=False)
-        return self.admissible(self._location[:, None] + self.scale[:, None] * standard)
+        quantiles = self.admissible(self._location[:, None] + self.scale[:, None] * standard)
+        for column, (values, shares) in self._discrete.items():
+            wanted = np.broadcast_to(levels, quantiles.shape)[..., column, None]
+            quantiles[..., column] = values[(np.cumsum(shares[:, None, :-1], axis=2) < wanted).sum(axis=2)]
+        return quantiles
 
     def exceedance(self, thresholds: Array) -> Array:
         """(P, L, k) probabilities of a value above `thresholds`, which broadcast to that."""
-        location, scale = self._location[:, None], self.scale[:, None]
+        location, scale, cuts = self._location[:, None], self.scale[:, None], thresholds
         if not self.admissible.is_everything:
-            reach = 1e3 * scale + 2 * abs(thresholds - location) + 1
-            limits = thresholds
-            thresholds = _bisect(
-                lambda x: self.admissible(x) <= limits, location - reach, location + reach, 80
-            )
-        return 1 - self._cumulative(thresholds)
+            reach = 1e3 * scale + 2 * abs(thresholds - location) + _TINY
+            cuts = _bisect(lambda x: self.admissible(x) <= thresholds, location - reach, location + reach)[0]
+        chances = 1 - self._interpolate(_scores(cuts, location, scale), to_levels=True)
+        for column, (values, shares) in self._discrete.items():
+            above = values > np.broadcast_to(thresholds, chances.shape)[..., column, None]
+            chances[..., column] = np.minimum((shares[:, None] * above).sum(axis=2), 1)
+        return chances
 
     def density(self, values: Array) -> Array:
         """(P, V) for the first response, at `values` (P, V) or (1, V): a kernel estimate of the law."""
@@ -107,35 +112,32 @@ class Law:
         return self.weights @ self.atoms.values
 
     @cached_property
-    def _few_levels(self) -> dict[int, Array]:
-        return {column: own for column, own in self.admissible.levels.items() if 1 < len(own) <= MOST_LEVELS}
+    def _location(self) -> Array:
+        return self.centre - self.scale * self._offset
 
     @cached_property
-    def _location(self) -> Array:
-        """Where the residuals sit. Snapping to a few levels would move the mean, so that is made up for."""
-        location = self.centre - self.scale * self._offset
-        for column, levels in self._few_levels.items():
+    def _discrete(self) -> dict[int, tuple[Array, Array]]:
+        """For each column with few values: those, and their (P, values) probabilities."""
+        few = {column: own for column, own in self.admissible.levels.items() if 1 < len(own) <= MOST_LEVELS}
+        return {column: (values, self._shares(column, values)) for column, values in few.items()}
 
-            def falls_short(trial: Array, column: int = column, levels: Array = levels) -> Array:
-                return self._level_shares(column, trial) @ levels <= self.centre[:, column]
+    def _shares(self, column: int, values: Array) -> Array:
+        """Rounding to few values would move the mean, so the residuals slide until it is right again."""
+        mean, scale = self.centre[:, column], self.scale[:, column]
 
-            reach = 10 * self.scale[:, column] + np.ptp(levels)
-            location[:, column] = _bisect(
-                falls_short, location[:, column] - reach, location[:, column] + reach, 30
-            )
-        return location
+        def shares_at(location: Array) -> Array:
+            cuts = _scores(midpoints(values), location[:, None], scale[:, None])[..., None]
+            below = self._interpolate(cuts, to_levels=True, columns=slice(column, column + 1))
+            return np.diff(below[..., 0], prepend=0, append=1)
 
-    def _level_shares(self, column: int, location: Array) -> Array:
-        cuts = (midpoints(self._few_levels[column]) - location[:, None]) / (
-            self.scale[:, column, None] + _TINY
-        )
-        below = self._interpolate(cuts[..., None], to_levels=True, columns=slice(column, column + 1))
-        return np.diff(below[..., 0], prepend=0, append=1)
-
-    def _cumulative(self, values: Array) -> Array:
-        with np.errstate(over="ignore"):
-            scores = (values - self._location[:, None]) / (self.scale[:, None] + _TINY)
-        return self._interpolate(scores, to_levels=True)
+        if self.is_observed:
+            return shares_at(self._location[:, column])
+        reach = 10 * scale + np.ptp(values)
+        ends = _bisect(lambda location: shares_at(location) @ values <= mean, mean - reach, mean + reach, 30)
+        # Tied residuals make the mean jump, and a mixture of the two sides fills the gap.
+        short, over = map(shares_at, ends)
+        jump = np.maximum((over - short) @ values, 1e-12 * np.ptp(values))
+        return short + np.clip((mean - short @ values) / jump, 0, 1)[:, None] * (over - short)
 
     def _interpolate(self, at: Array, to_levels: bool, columns: slice = slice(None)) -> Array:
         from plomdist.maths.weighted import interpolate  # Numba is slow to import, and a mean needs none
@@ -145,10 +147,15 @@ class Law:
         return interpolate(values, order, self.weights, at, to_levels)
 
 
-def _bisect(holds: Callable[[Array], Array], low: Array, high: Array, steps: int) -> Array:
-    """The largest values for which `holds` is true."""
+def _scores(values: Array, location: Array, scale: Array) -> Array:
+    with np.errstate(over="ignore"):
+        return (values - location) / (scale + _TINY)
+
+
+def _bisect(holds: Callable[[Array], Array], low: Array, high: Array, steps: int = 64) -> tuple[Array, Array]:
+    """The largest values for which `holds` is true, and the next ones."""
     for _ in range(steps):
         middle = (low + high) / 2
         true = holds(middle)
         low, high = np.where(true, middle, low), np.where(true, high, middle)
-    return low
+    return low, high

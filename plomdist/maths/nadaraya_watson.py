@@ -9,7 +9,7 @@ from plomdist.maths.admissible import Admissible
 from plomdist.maths.covariance import squared_distances
 from plomdist.maths.law import Atoms, Law
 from plomdist.maths.smoother import unit_draws
-from plomdist.maths.support import Places, doubt
+from plomdist.maths.support import Places, doubt, evened
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,18 @@ class KernelResponse:
     def law(self, places: Places) -> Law:
         weights = self.weights(places)
         mean = self.offset + weights @ self.atoms.values
-        return Law(mean, np.ones_like(mean), self.atoms, weights, self.admissible)
+        return Law(mean, np.ones_like(mean), self.atoms, weights, self.admissible, is_observed=True)
 
     def weights(self, places: Places, neighbours: int | None = None) -> Array:
-        """Silverman's bandwidth, for the inputs and one response. Beyond the support the weights even out."""
+        """Silverman's bandwidth, for the inputs and one response."""
         count, dimension = len(self.inputs), self.inputs.shape[1] + 1
         bandwidth = (4 / (count * (dimension + 2))) ** (1 / (dimension + 4))
         weights = squared_distances(places.inputs, self.inputs)
         weights -= weights.min(axis=1, keepdims=True)
         weights *= -0.5 / bandwidth**2
         np.exp(np.maximum(weights, -200, out=weights), out=weights)
-        even = np.minimum(doubt(places.excess), 1)
-        weights *= (1 - even) / weights.sum(axis=1, keepdims=True)
-        weights += even / count
-        return weights
+        weights /= weights.sum(axis=1, keepdims=True)
+        return evened(weights, places.excess)
 
     def wobble(self, places: Places, count: int, seed: list[int]) -> Array:
         return unit_draws(self._by_family(self.weights(places)), count, seed)

@@ -6,15 +6,14 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.maths.admissible import Admissible
-from plomdist.maths.covariance import Covariance, spread_rows
+from plomdist.maths.covariance import Covariance
 from plomdist.maths.evidence import choose_covariance
 from plomdist.maths.law import Atoms, Law
+from plomdist.maths.neighbourhood import centred, choose_neighbours, neighbour_weights
 from plomdist.maths.smoother import Smoother, Surface
-from plomdist.maths.support import Places, doubt, neighbour_weights
+from plomdist.maths.support import Places, doubt, evened
 
 _SEARCH_RANK, _MEAN_RANK, _NOISE_RANK = 320, 768, 64
-_FEWEST_NEIGHBOURS = 12
-_PROBES = 500
 _TINY = 1e-300
 
 
@@ -27,6 +26,7 @@ class Scatter:
     atoms: Atoms  # each row's residual when held out, in units of the level
     inputs: Array
     neighbours: int  # how many rows share one shape
+    is_alone: bool  # one column, tuned for itself, so the weights can be too
 
     def level(self, inputs: Array) -> Array:
         return np.exp(np.clip(self.log_level.mean(inputs), *self.log_range))
@@ -43,19 +43,25 @@ class Response:
     repeats: float = 1.0  # rows per independent one
 
     def mean(self, places: Places) -> Array:
-        return np.clip(self.surface.mean(places.inputs), *self.admissible.bounds)
+        return self._admitted(self.surface.mean(places.inputs), places)
 
     def standard_error(self, places: Places) -> Array:
-        return self._moments(places)[2]
+        assert self.scatter
+        return self._moments(places)[2] * np.sqrt(self.weights(places) @ self.scatter.atoms.values**2)
 
     def law(self, places: Places) -> Law:
         assert self.scatter
         mean, level, error = self._moments(places)
-        return Law(mean, np.hypot(level, error), self.scatter.atoms, self.weights(places), self.admissible)
+        weights = self.weights(places)
+        if self.scatter.is_alone and self.scatter.neighbours < len(self.scatter.inputs):
+            weights = centred(weights, self.scatter.atoms.values)
+        return Law(mean, np.hypot(level, error), self.scatter.atoms, weights, self.admissible)
 
     def weights(self, places: Places, neighbours: int | None = None) -> Array:
         assert self.scatter
-        return neighbour_weights(places.inputs, self.scatter.inputs, neighbours or self.scatter.neighbours)
+        rows, neighbours = self.scatter.inputs, neighbours or self.scatter.neighbours
+        weights = neighbour_weights(places.inputs, rows, neighbours)
+        return weights if neighbours >= len(rows) else evened(weights, places.excess)
 
     def wobble(self, places: Places, count: int, seed: list[int]) -> Array:
         return self.surface.wobble(places.inputs, count, seed)
@@ -65,51 +71,97 @@ class Response:
         mean, variance = self.surface.mean_and_variance(places.inputs)
         level = self.scatter.level(places.inputs) * (self.std > 0)
         error = np.hypot(level * np.sqrt(variance * self.repeats), self.std * doubt(places.excess))
-        return np.clip(mean, *self.admissible.bounds), level, error
+        return self._admitted(mean, places), level, error
+
+    def _admitted(self, mean: Array, places: Places) -> Array:
+        """A discrete column's mean fixes its spread, so beyond the support it fades to the overall mean."""
+        mean, discrete = np.clip(mean, *self.admissible.bounds), list(self.admissible.levels)
+        mean[:, discrete] += (self.surface.offset[discrete] - mean[:, discrete]) * np.minimum(
+            doubt(places.excess), 1
+        )
+        return mean
+
+
+@dataclass(frozen=True)
+class Sites:
+    """Where the rows lie. Only the first ones tune a smoother, so that a row's relatives cannot vouch for it."""
+
+    inputs: Array
+    independent: int
+    one_length: bool
+
+    @property
+    def repeats(self) -> float:
+        return max(len(self.inputs) / self.independent, 1)
+
+    def covariance_for(self, values: Array, most_rank: int, *, faint: bool = False) -> Covariance:
+        inputs, values = self.inputs[: self.independent], values[: self.independent]
+        return choose_covariance(inputs, values, most_rank, one_length=self.one_length, faint=faint)
 
 
 class Regression:
-    """Smoothing that is tuned on some columns, and can then be applied to those or to others like them.
+    """Smoothing that is tuned on some columns, and can then be applied to those or to others like them."""
 
-    Only the rows `independent` take part in the tuning, so that near copies of a row cannot vouch for it.
-    """
-
-    def __init__(
-        self, inputs: Array, values: Array, independent: slice, covariance: Covariance | None = None
-    ):
-        self.inputs, self.independent = inputs, independent
-        std = values.std(axis=0)
-        self.values = (values - values.mean(axis=0)) / np.where(std > 0, std, 1)
-        covariance = covariance or choose_covariance(
-            inputs[independent], self.values[independent], _SEARCH_RANK
-        )
-        self.smoother = Smoother(inputs, covariance, _MEAN_RANK)
+    def __init__(self, sites: Sites, values: Array, covariance: Covariance | None = None) -> None:
+        std = _spread(values)
+        self.sites, self.values = sites, (values - values.mean(axis=0)) / np.where(std > 0, std, np.inf)
+        covariance = covariance or sites.covariance_for(self.values, _SEARCH_RANK)
+        self.smoother = Smoother(sites.inputs, covariance, _MEAN_RANK)
         self.noise_smoother: Smoother | None = None
-        self.neighbours = len(inputs)
+        self.neighbours, self.is_level_flat = len(values), False
 
     def with_scatter(self) -> "Regression":
         """Tune the noise level's smoothing and the neighbourhoods too."""
         residuals = self._residuals(self.smoother.fit(self.smoother.summarise(self.values)), self.values)
-        logs = np.log(_sizes(residuals, 0.05))
-        covariance = choose_covariance(
-            self.inputs[self.independent], logs[self.independent], _NOISE_RANK, faint=True
-        )
-        self.noise_smoother = Smoother(self.inputs, covariance, _NOISE_RANK)
-        atoms = _fit_level(self.noise_smoother, residuals)[2]
-        self.neighbours = _choose_neighbours(self.inputs, atoms, self.repeats)
+        covariance = self.sites.covariance_for(_log_sizes(residuals), _NOISE_RANK, faint=True)
+        self.noise_smoother = Smoother(self.sites.inputs, covariance, _NOISE_RANK)
+        self.neighbours, fit = self._try_level(residuals)
+        if self.neighbours < len(residuals):
+            # Branches of a many-valued response may be served better by neighbours alone.
+            self.is_level_flat = True
+            neighbours, flat_fit = self._try_level(residuals)
+            self.is_level_flat = flat_fit > fit
+            self.neighbours = neighbours if self.is_level_flat else self.neighbours
         return self
-
-    @property
-    def repeats(self) -> float:
-        return len(self.inputs) / len(self.inputs[self.independent])
 
     def respond(self, values: Array, admissible: Admissible) -> Response:
         surface, scatter = self.smoother.fit(self.smoother.summarise(values)), None
         if self.noise_smoother:
-            log_level, log_range, atoms = _fit_level(self.noise_smoother, self._residuals(surface, values))
-            scatter = Scatter(log_level, log_range, Atoms(atoms), self.inputs, self.neighbours)
-        std = np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 0)
-        return Response(surface, admissible, std, scatter, self.repeats)
+            residuals = self._residuals(surface, values)
+            log_level, log_range, held_out = self._fit_level(residuals)
+            atoms, is_alone = Atoms(residuals / np.exp(held_out)), self.values.shape[1] == 1
+            scatter = Scatter(log_level, log_range, atoms, self.sites.inputs, self.neighbours, is_alone)
+        return Response(surface, admissible, _spread(values), scatter, self.sites.repeats)
+
+    def _try_level(self, residuals: Array) -> tuple[int, float]:
+        """The best neighbourhood, and the log density of held-out residuals with it."""
+        _, _, held_out = self._fit_level(residuals)
+        neighbours, fit = choose_neighbours(
+            self.sites.inputs, residuals / np.exp(held_out), self.sites.repeats
+        )
+        return neighbours, fit - held_out.mean()
+
+    def _fit_level(self, residuals: Array) -> tuple[Surface, Array, Array]:
+        """The log noise level, its range, and its value at each row when that row is held out.
+
+        A fit to the logs of the sizes starts Fisher scoring on the sizes themselves, which wastes less.
+        """
+        assert self.noise_smoother
+        sizes, working = _sizes(residuals, 0.002), _log_sizes(residuals)
+        for step in range(3):
+            surface = self.noise_smoother.fit(self.noise_smoother.summarise(working))
+            misfit, freedom = self.noise_smoother.residuals(surface, working)
+            fitted = working - misfit
+            if step < 2:
+                ratios = sizes / np.exp(fitted)
+                typical = ratios.mean(axis=0)
+                working = fitted + np.log(typical) + np.minimum(ratios / typical, 6) - 1
+        ends = [0.5, 0.5] if self.is_level_flat else [0, 1]
+        log_range = fitted.min(axis=0) + np.outer(ends, np.ptp(fitted, axis=0))
+        held_out = np.clip(working - misfit / freedom, *log_range)
+        mean_square = ((residuals / np.exp(held_out)) ** 2).mean(axis=0)
+        shift = np.log(np.where(mean_square > 0, mean_square, 1)) / 2
+        return replace(surface, offset=surface.offset + shift), log_range + shift, held_out + shift
 
     def _residuals(self, surface: Surface, values: Array) -> Array:
         """Held-out errors, less the part of their size that is due to the error of the fitted mean."""
@@ -117,51 +169,16 @@ class Regression:
         return residuals / np.sqrt(freedom)
 
 
+def _spread(values: Array) -> Array:
+    """The standard deviation, which for a constant is exactly 0 and not its mean's rounding error."""
+    return np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), 0)
+
+
 def _sizes(residuals: Array, floor: float) -> Array:
     sizes = abs(residuals)
     return sizes + floor * sizes.mean(axis=0) + _TINY
 
 
-def _fit_level(smoother: Smoother, residuals: Array) -> tuple[Surface, Array, Array]:
-    """The log noise level, its range, and the residuals in units of the level fitted without their row.
-
-    A fit to the logs of the sizes starts Fisher scoring on the sizes themselves, which wastes less of them.
-    """
-    sizes, working = _sizes(residuals, 0.002), np.log(_sizes(residuals, 0.05))
-    for step in range(3):
-        surface = smoother.fit(smoother.summarise(working))
-        misfit, freedom = smoother.residuals(surface, working)
-        fitted = working - misfit
-        if step < 2:
-            ratios = sizes / np.exp(fitted)
-            typical = ratios.mean(axis=0)
-            working = fitted + np.log(typical) + np.minimum(ratios / typical, 6) - 1
-    log_range = np.stack([fitted.min(axis=0), fitted.max(axis=0)])
-    atoms = residuals / np.exp(np.clip(working - misfit / freedom, *log_range))
-    unit = np.sqrt((atoms**2).mean(axis=0)) + _TINY
-    rescaled = replace(surface, offset=surface.offset + np.log(unit))
-    return rescaled, log_range + np.log(unit), atoms / unit
-
-
-def _choose_neighbours(inputs: Array, values: Array, repeats: float) -> int:
-    """All rows share one shape, unless held-out rows clearly fit better into the shape of their neighbours."""
-    from plomdist.maths.weighted import interpolate
-
-    probes = spread_rows(len(inputs), min(_PROBES, 2_000_000 // len(inputs) + 100))
-    levels = np.tile((np.arange(20)[:, None] + 0.5) / 20, (len(probes), 1, values.shape[1]))
-    ranked = Atoms(values).ranked
-
-    def pinball_losses(neighbours: int) -> Array:
-        weights = neighbour_weights(inputs[probes], inputs, neighbours, own=probes)
-        quantiles = interpolate(*ranked, weights, levels, False) - (weights @ values)[:, None]
-        errors = values[probes, None] - quantiles
-        return (errors * (levels - (errors < 0))).mean(axis=(1, 2))
-
-    best, best_gain, shared = len(inputs), 0.0, pinball_losses(len(inputs))
-    neighbours = len(inputs) // 3
-    while neighbours >= _FEWEST_NEIGHBOURS * repeats:
-        gains = shared - pinball_losses(neighbours)
-        if gains.mean() > max(best_gain, 2.5 * gains.std() / np.sqrt(len(gains))):
-            best, best_gain = neighbours, gains.mean()
-        neighbours //= 2
-    return best
+def _log_sizes(residuals: Array) -> Array:
+    """With a floor, since a residual that is nearly 0 by chance would be an outlier among the logs."""
+    return np.log(_sizes(residuals, 0.05))

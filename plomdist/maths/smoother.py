@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr
 from scipy.special import softmax
 
 from plomdist.arrays import Array, slices
@@ -103,7 +104,9 @@ class Smoother:
         mean = values.mean(axis=0)
         projections = self.at_rows.T @ (values - mean)
         leftover = values - mean - self.at_rows @ (projections * self._variances()[:, -1:])
-        return Summary(mean, projections, np.linalg.qr(leftover, "r") if expandable else leftover)
+        if expandable:
+            leftover = qr(leftover, mode="economic")[1]
+        return Summary(mean, projections, leftover)
 
     def fit(self, summary: Summary) -> Surface:
         """Each column takes the mean of the log strengths, weighted by their evidence."""

@@ -4,15 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.special import softmax
 
 from plomdist.arrays import Array
 from plomdist.maths.covariance import spread_rows, squared_distances
-from plomdist.maths.evidence import MOST_SEPARATE_LENGTHS
 
 _FAR = 1e6  # standard deviations; squares of it stay finite
-_SAME_PLACE = 0.02  # rows this close are repeats of one design
+SAME_PLACE = 0.02  # rows this close are repeats of one design
 _PROBES = 400
+_MOST_SEPARATE_COLUMNS = 200
 
 
 class Places(NamedTuple):
@@ -34,30 +33,39 @@ class Support:
         self.unit = np.where(self.high > self.low, rows.std(axis=0), 1e-6 * abs(self.centre) + 1e-12)
         self.inputs = (rows - self.centre) / self.unit
         self.axes = None
-        if rows.shape[1] > MOST_SEPARATE_LENGTHS:
+        if rows.shape[1] > np.clip(len(rows) // 2, 10, _MOST_SEPARATE_COLUMNS):
             # So many columns share one length, so their principal axes serve as well, and are fewer.
+            # One more coordinate holds a point's distance from those axes.
             _, singular, axes = np.linalg.svd(self.inputs, full_matrices=False)
             self.axes = axes[singular >= 1e-4 * singular[0]].T / np.sqrt(rows.shape[1])
-            self.inputs = self.inputs @ self.axes
-        margin = np.ptp(self.inputs, axis=0) * (0.02 + 2 / len(rows)) + 1e-3
+            self.inputs = np.column_stack([self.inputs @ self.axes, np.zeros(len(rows))])
+        self.box = -_outer_limit(-self.inputs), _outer_limit(self.inputs)
         if self.axes is not None:
-            margin += self.inputs[:, 0].std()  # among many axes, a new row often sets a record on one
-        self.box = self.inputs.min(axis=0) - margin, self.inputs.max(axis=0) + margin
+            # The last axes are fitted to these very rows, and new ones spread wider along them.
+            self.box = self.box[0] - self.inputs[:, 0].std(), self.box[1] + self.inputs[:, 0].std()
+            self.box[1][-1] = _FAR
         self.tree = KDTree(self.inputs)
         squares = squared_distances(self.inputs[spread_rows(len(rows), _PROBES)], self.inputs)
-        gaps = np.where(squares > _SAME_PLACE**2, squares, _FAR).min(axis=1)
-        self.reach = 1.5 * np.sqrt(np.quantile(gaps, 0.99)) + 2 * _SAME_PLACE
+        gaps = np.where(squares > SAME_PLACE**2, squares, _FAR).min(axis=1)
+        self.reach = 1.5 * np.sqrt(np.quantile(gaps, 0.99)) + 2 * SAME_PLACE
 
     def locate(self, points: Array) -> Places:
         with np.errstate(over="ignore"):
             inputs = np.clip((points - self.centre) / self.unit, -_FAR, _FAR)
-        off_axes = np.zeros(len(points))
         if self.axes is not None:
-            whole, inputs = (inputs**2).mean(axis=1), inputs @ self.axes
-            off_axes = np.maximum(whole - (inputs**2).sum(axis=1), 0)
-        from_rows = np.sqrt(self.tree.query(inputs)[0] ** 2 + off_axes) - self.reach
+            along = inputs @ self.axes
+            across = np.maximum((inputs**2).mean(axis=1) - (along**2).sum(axis=1), 0)
+            inputs = np.column_stack([along, np.sqrt(across)])
+        from_rows = self.tree.query(inputs)[0] - self.reach
         from_box = np.maximum(self.box[0] - inputs, inputs - self.box[1]).max(axis=1)
         return Places(points, np.clip(inputs, *self.box), np.maximum(from_rows, from_box))
+
+
+def _outer_limit(inputs: Array) -> Array:
+    """The largest values, plus as much of their tails as leaves about 2 in N new rows beyond any limit."""
+    top = np.sort(inputs, axis=0)[-min(6, len(inputs) // 2) :]
+    tail = top[1:].mean(axis=0) - top[0]
+    return top[-1] + tail * np.log1p(inputs.shape[1]) + 0.02 * np.ptp(inputs, axis=0) + 1e-3
 
 
 def doubt(excess: Array) -> Array:
@@ -66,19 +74,7 @@ def doubt(excess: Array) -> Array:
     return beyond + np.tanh(4 * beyond)
 
 
-def neighbour_weights(inputs: Array, rows: Array, neighbours: int, own: Array | None = None) -> Array:
-    """(P, N) weights that fade at the given number of nearest rows; (1, N) if that is all of them.
-
-    `own` holds, for each of `inputs`, a row to leave out.
-    """
-    if neighbours >= len(rows) and own is None:
-        return np.full((1, len(rows)), 1 / len(rows))
-    squares = squared_distances(inputs, rows)
-    if neighbours >= len(rows):
-        squares[:] = 0
-    else:
-        squares /= np.partition(squares, neighbours, axis=1)[:, neighbours, None] + _SAME_PLACE**2
-    np.minimum(squares, 20, out=squares)
-    if own is not None:
-        squares[np.arange(len(own)), own] = 100
-    return softmax(-2 * squares, axis=1)
+def evened(weights: Array, excess: Array) -> Array:
+    """Beyond the support, the nearest rows say no more than the others."""
+    even = np.minimum(doubt(excess), 1)
+    return weights * (1 - even) + even / weights.shape[1] if even.any() else weights

@@ -15,7 +15,7 @@ from plomdist.maths.admissible import Admissible
 from plomdist.maths.covariance import Covariance, spread_rows
 from plomdist.maths.law import Atoms
 from plomdist.maths.nadaraya_watson import KernelResponse
-from plomdist.maths.regression import Regression, Response
+from plomdist.maths.regression import Regression, Response, Sites
 from plomdist.maths.responder import Known, Responder
 from plomdist.maths.shaping import Shaping
 from plomdist.maths.smoother import Summary
@@ -116,7 +116,7 @@ class ProcessEstimator(Estimator):
         super().__init__(rows, given, n_training)
         self.columns = columns
         self.is_wide = np.array([len(part) > widest for part in columns.parts])
-        self.independent = slice(n_training)
+        self.sites = Sites(self.support.inputs, n_training, one_length=self.support.axes is not None)
         self.alone: dict[int, Response] = {}
         self.shared: dict[int, tuple[Regression, Summary]] = {}
 
@@ -124,7 +124,7 @@ class ProcessEstimator(Estimator):
         return [*self._fit([(*response, None) for response in responses], pool, scatter=True)]
 
     def _fit(self, items: list[tuple], pool: Engine, scatter: bool) -> list[Response]:
-        return pool.map(_fit_alone, items, self.support.inputs, self.independent, scatter, label="Fitting")
+        return pool.map(_fit_alone, items, self.sites, scatter, label="Fitting")
 
     def _groups(self, indices: Array, pool: Engine, scatter: bool) -> list[Group]:
         parts = self.columns.locate(indices)[0]
@@ -160,7 +160,7 @@ class ProcessEstimator(Estimator):
             everything = np.arange(len(self.columns))
             members = np.setdiff1d(everything[self.columns.locate(everything)[0] == part], self.given)
             values = self.rows.take(members[spread_rows(len(members), _TUNING_COLUMNS)])[0]
-            regression = pool.once(Regression, self.support.inputs, values, self.independent)
+            regression = pool.once(Regression, self.sites, values)
             self.shared[part] = regression, regression.smoother.summarise(self.rows.latent, expandable=True)
         regression, summary = self.shared[part]
         if scatter and not regression.noise_smoother:
@@ -168,11 +168,9 @@ class ProcessEstimator(Estimator):
         return self.shared[part]
 
 
-def _fit_alone(
-    item: tuple[Array, Admissible, Covariance | None], inputs: Array, independent: slice, scatter: bool
-) -> Response:
+def _fit_alone(item: tuple[Array, Admissible, Covariance | None], sites: Sites, scatter: bool) -> Response:
     values, admissible, covariance = item
-    regression = Regression(inputs, values, independent, covariance)
+    regression = Regression(sites, values, covariance)
     return (regression.with_scatter() if scatter else regression).respond(values, admissible)
 
 
