@@ -34,7 +34,7 @@ def make_request(
             f"sample has no option {min(unknown)!r}. Its further options are {', '.join(_OPTIONS)}."
         )
     given = {name: _OPTIONS[name](name, value) for name, value in options.items() if value is not None}
-    settings = {
+    settings: dict[str, Any] = {
         "n_samples": whole_number("The number of samples", count),
         "seed": whole_number("seed", seed, 0),
         "chains": None if chains is None else whole_number("chains", chains),
@@ -70,6 +70,7 @@ def make_request(
         {name: value for name, value in given.items() if name not in ("constraint_tol", "strict")},
         settings["constraint_tol"],
         model.balance,
+        plain_kde=model.n_basis == len(fit.latent),
         strict=settings["strict"],
     )
     fingerprint = digest([digest(part.tolerance, *inputs) for part, inputs in bound])

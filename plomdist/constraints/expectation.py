@@ -10,9 +10,11 @@ import numpy as np
 from plomdist import limits
 from plomdist.arrays import Array
 from plomdist.checks import numbers
-from plomdist.constraints.base import Constraint, Setting, assess_features, far_means, unmoved
+from plomdist.constraints.base import Constraint, Setting, assess_features, assess_means, far_means, unmoved
 from plomdist.errors import PlomError
+from plomdist.maths.features import Products
 from plomdist.maths.nonlinear import Function
+from plomdist.maths.shaping import tilted_shares
 from plomdist.maths.system import DEFAULT_TOLERANCE
 from plomdist.maths.targets import WORST_MISS, Targets
 
@@ -55,7 +57,15 @@ class Expectation(Constraint):
         function = _Guarded(f"{self.name}'s function", self.function, (count,))
         gradient = self.gradient and _Guarded(f"{self.name}'s gradient", self.gradient, (count, len(indices)))
         ranges = setting.shaping.ranges_of(indices)
-        features = Function(forms, ranges, function, gradient, self.target, setting.training)
+        discrete = np.flatnonzero(np.isin(indices, setting.shaping.discrete)).tolist()
+        levels = {
+            place: found for place in discrete if len(found := setting.shaping.levels_of(indices[place])[0])
+        }
+        labels = [f"mean of output {output}" for output in range(count)]
+        if len(indices) == len(levels) == 1:
+            return self._bind_to_levels(setting, indices, function, labels)
+        levels = levels if len(levels) < len(indices) else {}  # something must be free to move
+        features = Function(forms, ranges, levels, function, gradient, self.target, setting.training)
         values = features.values(setting.training)
         if not np.allclose(values[1:], features.values(setting.training[1:]), rtol=1e-3, atol=1e-3):
             raise PlomError(
@@ -67,7 +77,6 @@ class Expectation(Constraint):
                 f"{self.name}'s gradient differs from its function's own slope by {error:.0%}. Correct it (its "
                 "shape is rows × targets × columns), or leave it out."
             )
-        labels = [f"mean of output {output}" for output in range(count)]
         stuck = features.constant & (abs(values[0]) > WORST_MISS / 10)
         targets = Targets(
             self.name,
@@ -79,14 +88,39 @@ class Expectation(Constraint):
             partial(assess_features, self.target, features.units),
             features,
             columns=indices,
-            moves_mean=indices,
-            moves_spread=indices,
+            moves_mean=np.delete(indices, list(levels)),
+            moves_spread=np.delete(indices, list(levels)),
             objections=unmoved(labels, self.target, stuck)
             + far_means(
                 labels, self.target, features.data_mean, np.where(features.constant, np.inf, features.units)
             ),
         )
         return targets, [indices, self.target, np.round(values, 4) + 0.0, gradient is None]
+
+    def _bind_to_levels(
+        self, setting: Setting, indices: Array, function: Callable[[Array], Array], labels: list[str]
+    ) -> tuple[Targets, list[Any]]:
+        """A function of one discrete column sets that column's frequencies; the other columns follow its mean."""
+        (levels, shares), modes = setting.shaping.levels_of(indices[0]), setting.basis.take(indices)
+        values = function(levels[:, None])
+        units = np.maximum(
+            np.sqrt(shares @ (values - shares @ values) ** 2), 1e-4 * abs(self.target) + 1e-150
+        )
+        features = (values - self.target) / units
+        shares = tilted_shares(shares, features.T)
+        offset = np.column_stack([modes.vectors, modes.mean - shares @ levels]) / modes.std
+        met = assess_means(self.target, units, shares @ features)
+        targets = Targets(
+            self.name,
+            self.tolerance,
+            labels,
+            self.target,
+            offset,
+            Products.linear(offset),
+            lambda summary: met._replace(residual=summary.mean),
+            level_shares={int(indices[0]): shares},
+        )
+        return targets, [indices, self.target, np.round(features, 4) + 0.0]
 
 
 @dataclass

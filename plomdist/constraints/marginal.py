@@ -84,7 +84,7 @@ class Marginal(Constraint):
             columns=indices,
             moves_mean=indices,
             moves_spread=indices,
-            objections=unmoved([f"std of {name}"], wanted_std, ~modes.vectors.any(axis=1))
+            objections=unmoved([f"std of {name}"], wanted_std, modes.std == 0)
             or far_means([f"mean of {name}"], wanted_mean, modes.mean, modes.std)
             + far_spreads([f"std of {name}"], wanted_std, modes.std),
             worst_miss=_WORST_DISTANCE / _INDICATOR_STD * self.tolerance / DEFAULT_TOLERANCE,

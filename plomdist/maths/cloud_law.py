@@ -25,7 +25,6 @@ class CloudLaw:
     bias: Array
     own_weight: float  # the share of a point's weight that its own kernel has, on average
     balanced: bool = False
-    movable: bool = False  # whether rows stay near `rest`, so that moving it moves them
     tether: float = 0.0
     temperature: float = 1.0
     tilt: Tilt | None = None
@@ -52,11 +51,11 @@ class CloudLaw:
         return replace(self, rest=rest, tether=tether, bias=(rest - (1 - tether) * means) * self.stiffest)
 
 
-def untilted_law(latent: Array, subspace: Subspace, balance: bool, weigh: Weigh) -> CloudLaw:
+def untilted_law(latent: Array, subspace: Subspace, balance: bool, plain_kde: bool, weigh: Weigh) -> CloudLaw:
     """The papers' law or, with `balance`, the nearest one in which the training cloud is at rest.
 
     Projection takes the thermal agitation out of N − m directions but leaves the KDE's inward pull, so
-    the papers' cloud shrinks. Balancing cancels that pull row by row. The whole space needs none.
+    the papers' cloud shrinks. Balancing cancels that pull row by row. `plain_kde`, on the whole space, needs none.
     """
     n_rows = len(latent)
     silverman, bandwidth = bandwidths(*latent.shape)
@@ -67,10 +66,11 @@ def untilted_law(latent: Array, subspace: Subspace, balance: bool, weigh: Weigh)
     )
     if not balance:
         return replace(law, rest=subspace.project(latent))
-    if subspace.is_whole:
-        return replace(law, movable=law.rows_keep_apart)
-    # A tether as stiff as the data's own spread stops the cloud from sliding along a ring or a helix.
-    law = replace(law, balanced=True, movable=True, tether=bandwidth**2 * (1 - subspace.size / n_rows))
+    if plain_kde:
+        return law
+    # A tether as stiff as the data's own spread stops the cloud from sliding along a ring, and rows from
+    # hopping between kernels too rarely for any run to average over.
+    law = replace(law, balanced=True, tether=bandwidth**2)
     agitation = subspace.size / n_rows / law.typical_stiffness
     temperature = float(np.clip(4 * _curve_thickness(latent) / agitation, _COLDEST, 1))
     rest = latent * np.sqrt((1 - temperature * agitation) * n_rows / (n_rows - 1))

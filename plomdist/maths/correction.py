@@ -57,7 +57,8 @@ class Rows:
 
     def assess(self, system: System) -> list[Assessment]:
         means = [
-            sum(part.values(self.values[batch]).sum(axis=0) for batch in self._batches) / len(self._values)
+            np.sum([part.values(self.values[batch]).sum(axis=0) for batch in self._batches], axis=0)
+            / len(self._values)
             for part in system.features.nonlinear
         ]
         return system.assess(self.moment, means)
@@ -85,7 +86,7 @@ def meet_targets(
     before = np.inf
     for _ in range(6):
         change = inverse @ (system.residual(rows.assess(system)).reduced + offset - ridge * multipliers)
-        gain = np.linalg.norm(response @ change)
+        gain = float(np.linalg.norm(response @ change))
         if gain < _SETTLED or gain > 0.9 * before:
             break
         # A long move is no correction; the caller sees the miss that remains.

@@ -95,6 +95,7 @@ class Function(Nonlinear):
         self,
         forms: Array,
         ranges: Ranges,
+        levels: dict[int, Array],
         function: Callable[[Array], Array],
         derivative: Callable[[Array], Array] | None,
         target: Array,
@@ -107,8 +108,11 @@ class Function(Nonlinear):
             derivative,
             target,
         )
+        self.levels = levels  # variables that the function sees at their nearest level, and cannot move
         self.size = self.width = len(target)
-        slopes = forms[:, :-1]
+        self.slopes = slopes = (
+            forms[:, :-1] * np.isin(np.arange(len(forms)), list(levels), invert=True)[:, None]
+        )
         # Differences are taken along the columns or along the latent axes, whichever are fewer.
         if len(slopes) < slopes.shape[1]:
             spreads = np.linalg.norm(slopes, axis=1)
@@ -128,12 +132,12 @@ class Function(Nonlinear):
         return (self.function(variables) - self.target) / self.units
 
     def values(self, latent: Array) -> Array:
-        return self.values_at(self.ranges.confine(self.variables(latent))[0])
+        return self.values_at(self._confine(self.variables(latent))[0])
 
     def gradients(self, latent: Array) -> Array:
         variables = self.variables(latent)
         if self.derivative:
-            return self.given_slopes(variables) @ self.forms[:, :-1] / self.units[:, None]
+            return self.given_slopes(variables) @ self.slopes / self.units[:, None]
         slopes = self._differences(variables, 0, _FINE_STEP)
         if self.stepwise.any():
             wide = np.mean([self._differences(variables, -step, step) for step in _WIDE_STEPS], axis=0)
@@ -142,7 +146,7 @@ class Function(Nonlinear):
 
     def given_slopes(self, variables: Array) -> Array:
         assert self.derivative
-        inside, slopes = self.ranges.confine(variables)
+        inside, slopes = self._confine(variables)
         return self.derivative(inside) * slopes[:, None]
 
     def derivative_error(self, latent: Array) -> float:
@@ -155,8 +159,14 @@ class Function(Nonlinear):
             (np.quantile(errors, 0.9, axis=0) / np.maximum(typical, 1e-300))[~self.stepwise].max(initial=0)
         )
 
+    def _confine(self, variables: Array) -> tuple[Array, Array]:
+        inside, slopes = self.ranges.confine(variables)
+        for place, levels in self.levels.items():
+            inside[:, place] = levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, inside[:, place])]
+        return inside, slopes
+
     def _confined(self, variables: Array) -> Array:
-        return self.function(self.ranges.confine(variables)[0])
+        return self.function(self._confine(variables)[0])
 
     def _differences(self, variables: Array, back: float, forth: float) -> Array:
         """Difference quotients along `moves`, (rows, size, moves)."""

@@ -47,7 +47,7 @@ def add_block(total: Array | None, block: Array, triangular: bool) -> Array:
     if not triangular:
         return block.T @ block if total is None else total + block.T @ block
     start = np.zeros((block.shape[1],) * 2) if total is None else total
-    return np.linalg.qr(np.vstack([start, block]), mode="r")
+    return np.asarray(np.linalg.qr(np.vstack([start, block]), mode="r"))
 
 
 def decompose(totals: Array, triangular: bool) -> tuple[Array, Array]:

@@ -17,11 +17,12 @@ def may_be_discrete(block: Array) -> Array:
     return few | (head == np.rint(head)).all(axis=1)
 
 
-def find_levels(column: Array) -> tuple[Array, Array] | None:
+def find_levels(column: Array, distinct_rows: float) -> tuple[Array, Array] | None:
     """A discrete column's levels and their shares; no levels for scattered whole numbers; None if continuous."""
     levels, counts = np.unique(column, return_counts=True)
     whole = (levels == np.rint(levels)).all() and abs(levels).max() < 2**53
-    if (len(levels) <= MOST_LEVELS or whole) and len(column) >= (2 if whole else 4) * len(levels):
+    few = len(levels) <= MOST_LEVELS and len(levels) != distinct_rows  # else it is whole rows that repeat
+    if (few or whole) and len(column) >= (2 if whole else 4) * len(levels):
         return levels, counts / len(column)
     return (np.zeros(0), np.zeros(0)) if whole else None
 
@@ -72,29 +73,32 @@ class Ranges:
         return ranges
 
 
-def tilted_shares(levels: Array, shares: Array, mean: float | None, variance: float | None) -> Array:
-    """The shares nearest to the given ones, in Kullback–Leibler's sense, with this mean and variance."""
-    unit = np.sqrt(shares @ (levels - shares @ levels) ** 2)
-    if len(levels) == 2 and mean is not None:
-        variance = None  # it follows from the mean
-    multipliers, tilted = np.zeros(2), shares
-    origin = (levels - (shares @ levels if mean is None else mean)) / unit
-    features = np.stack([origin * (mean is not None), origin**2 / 2 * (variance is not None)])
-    for _ in range(200):
+def tilted_shares(shares: Array, features: Array) -> Array:
+    """The shares nearest to the given ones, in Kullback–Leibler's sense, under which each row of `features`
+    has mean 0; or as near to that as any come."""
+    multipliers, tilted = np.zeros(len(features)), shares
+    for _ in range(100):
         residual = features @ tilted
-        if variance is not None:
-            residual[1] -= (variance / unit**2 + (origin @ tilted) ** 2 * (mean is None)) / 2
-        if abs(residual).max() < 1e-7:
+        if abs(residual).max(initial=0) < 1e-9:
             break
-        centred = features - (features @ tilted)[:, None]
-        slopes = features[1] - (origin @ tilted) * origin * (mean is None and variance is not None)
-        jacobian = (np.stack([features[0], slopes]) * tilted) @ centred.T
-        step = np.linalg.lstsq(jacobian, residual, rcond=1e-10)[0]
+        centred = features - residual[:, None]
+        step = np.linalg.lstsq((centred * tilted) @ centred.T, residual, rcond=1e-12)[0]
         multipliers += step / max(1, np.ptp(step @ features) / 2)
         exponents = -multipliers @ features
         tilted = shares * np.exp(exponents - exponents.max())
         tilted /= tilted.sum()
     return tilted
+
+
+def shares_like(values: Array, levels: Array, shares: Array, mean: bool, spread: bool) -> Array:
+    """The nearest shares with the mean of `values` and their spread too, each if asked for."""
+    scores = (levels - values.mean()) / values.std()
+    if len(levels) == 2 and spread and not mean:  # the spread fixes the shares, up to their order
+        rarer = 0.5 - np.sqrt(max(0.25 - np.ptp(scores) ** -2, 0))
+        return np.where(np.arange(2) == shares.argmin(), rarer, 1 - rarer)
+    return tilted_shares(
+        shares, np.stack([scores, scores**2 - 1])[[mean or spread, spread and len(levels) > 2]]
+    )
 
 
 @dataclass
@@ -115,6 +119,13 @@ class Shaping:
     def entries(self, place: int) -> slice:
         """Those of the discrete column at `place`."""
         return slice(self.level_ends[place - 1] if place else 0, self.level_ends[place])
+
+    def levels_of(self, index: int) -> tuple[Array, Array]:
+        """A column's levels and their shares in the data; empty if it has none."""
+        entries = (
+            self.entries(int(np.searchsorted(self.discrete, index))) if index in self.discrete else slice(0)
+        )
+        return self.levels[entries], self.shares[entries]
 
     def ranges_of(self, indices: Array) -> Ranges:
         table = np.tile(np.array([[-np.inf, np.inf, -np.inf, np.inf, 1, 0]]).T, len(indices))

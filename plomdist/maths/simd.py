@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
 
 # Two registers' worth: six such sums and their operands fit in the register file.
 LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
@@ -33,6 +33,8 @@ class _VectorModel(models.PrimitiveModel):
 
 
 _vector = _VectorType()
+# Callers leave out an intrinsic's first argument, which its declared type does not say.
+intrinsic: Any = extending.intrinsic
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

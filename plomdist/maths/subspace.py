@@ -27,10 +27,6 @@ class Subspace:
         n_rows, count = self.vectors.shape
         return n_rows - count if self.complement else count
 
-    @property
-    def is_whole(self) -> bool:
-        return self.size == len(self.vectors)
-
     def project(self, cloud: Array) -> Array:
         part = self.vectors @ (self.vectors.T @ cloud)
         return cloud - part if self.complement else part

@@ -49,6 +49,7 @@ class Targets:
     columns: Array | None = None  # the data's columns, where those are the variables
     moves_mean: Array = field(default_factory=_no_columns)  # columns whose mean it has a say in
     moves_spread: Array = field(default_factory=_no_columns)
+    level_shares: dict[int, Array] = field(default_factory=dict)  # discrete columns whose frequencies it sets
     objections: list[str] = field(default_factory=list)  # why no sampling could meet it
     worst_miss: float = WORST_MISS
 
@@ -68,7 +69,8 @@ class Targets:
 
     def assess_values(self, batches: Iterable[Array]) -> Assessment:
         """From the variables themselves, as delivered, some rows at a time."""
-        count, origin, sums = 0, self.forms[:, -1], [0.0] * 4
+        count, origin = 0, self.forms[:, -1]
+        sums: list[Array] = [np.zeros(())] * 4
         for variables in batches:
             near = variables - origin
             pairs = (near.T @ near)[tuple(self.pairs)] if self.pairs.size else np.zeros(0)

@@ -44,7 +44,7 @@ def derive_timing(softest: float, stiffest: float, harmonic: bool, given: dict[s
         )
     damping = given.get("damping", 2.8 * softest**0.5)  # a little under critical for the softest spring
     keep, push, _ = Timing(time_step, damping, 0, 0).gains
-    stiffness = np.geomspace(min(softest, stiffest), stiffest, 6)[:, None]
+    stiffness = np.geomspace(min(softest, stiffest), stiffest, 24)[:, None]
     # One step of a spring is a linear map; its powers give the response to a displacement.
     kick = push * stiffness * time_step / 2
     trace = (1 + keep) - 2 * kick

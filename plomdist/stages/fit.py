@@ -101,7 +101,12 @@ def fit_model(
     components.basis.temporary = temporary
     candidates = np.setdiff1d(components.maybe_discrete, settings.continuous)
     shaping, notes = find_shaping(
-        settings.bounds, candidates, reduction.read_columns, components.basis, dataset.columns
+        settings.bounds,
+        candidates,
+        reduction.read_columns,
+        components.latent,
+        components.basis,
+        dataset.columns,
     )
     progress.report("Diffusion maps", 0, 1)
     latent = components.latent

@@ -39,6 +39,7 @@ class Request:
     timing: dict[str, float]
     rank_tolerance: float | None
     balance: bool
+    plain_kde: bool  # whether the user asked for a basis of all N vectors
     strict: bool
 
 
@@ -85,7 +86,11 @@ class _Job:
         self._complain([f"{part.name}: {objection}" for part in targets for objection in part.objections])
         subspace = Subspace.spanned_by(self.fit.diffusion.vectors)
         law = untilted_law(
-            self.fit.latent, subspace, self.request.balance, weigher(self.pool, *self.fit.latent.shape)
+            self.fit.latent,
+            subspace,
+            self.request.balance,
+            self.request.plain_kde,
+            weigher(self.pool, *self.fit.latent.shape),
         )
         return self._constrained(law) if targets else self._free(law)
 
@@ -163,9 +168,7 @@ class _Job:
         shaping, targets = self.fit.shaping, self.request.targets
         if not len(shaping.bounded) + len(shaping.discrete):
             return shaping
-        means = np.concatenate([[], *(part.moves_mean for part in targets)])
-        spreads = np.concatenate([[], *(part.moves_spread for part in targets)])
-        return fit_shaping(shaping, self.fit.basis, rows.values, self.n_rows, (means, spreads), self.pool)
+        return fit_shaping(shaping, self.fit.basis, rows.values, self.n_rows, targets, self.pool)
 
     def _assess_shaped(self, part: Targets, linear: Assessment, rows: Rows, shaping: Shaping) -> Assessment:
         if part.columns is None or not shaping.covers(part.columns).any():

@@ -11,7 +11,8 @@ from plomdist.columns import Columns
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
 from plomdist.maths.pca import Modes
-from plomdist.maths.shaping import Ranges, Shaping, find_levels, level_ceilings, tilted_shares
+from plomdist.maths.shaping import Ranges, Shaping, find_levels, level_ceilings, shares_like
+from plomdist.maths.targets import Targets
 from plomdist.storage.basis import Basis
 
 _BATCH_NUMBERS = 1 << 22
@@ -22,6 +23,7 @@ def find_shaping(
     bounds: tuple[Array, Array, Array],
     candidates: Array,
     read_columns: Callable[[Array], Array],
+    latent: Array,
     basis: Basis,
     columns: Columns,
 ) -> tuple[Shaping, list[str]]:
@@ -32,7 +34,8 @@ def find_shaping(
             f"{len(candidates):,} columns have whole or repeated values; so many are taken as a continuous field."
         )
     elif len(candidates):
-        levels = [find_levels(column) for column in read_columns(candidates).T]
+        distinct = len(np.unique(latent.round(6) + 0.0, axis=0)) if latent.shape[1] > 1 else np.inf
+        levels = [find_levels(column, distinct) for column in read_columns(candidates).T]
         found = {index: entry for index, entry in zip(candidates, levels, strict=True) if entry}
     discrete = np.array(list(found), np.int64)
     if found:
@@ -69,10 +72,10 @@ def find_shaping(
 
 
 def fit_shaping(
-    shaping: Shaping, basis: Basis, latent: Array, n_rows: int, moved: tuple[Array, Array], pool: Engine
+    shaping: Shaping, basis: Basis, latent: Array, n_rows: int, targets: list[Targets], pool: Engine
 ) -> Shaping:
     """Maps under which bounded columns keep the mean and variance of their linear expansion, and discrete
-    ones the data's frequencies; or, for the `moved` means and spreads, the nearest that keep those."""
+    ones the data's frequencies; or, where `targets` move the mean or spread, the nearest that keep those."""
     table, ceilings = shaping.ranges.table, shaping.ceilings.copy()
     if len(shaping.bounded):
         rows = latent[: n_rows * max(_BOUNDED_NUMBERS // len(shaping.bounded) // n_rows, -(-2000 // n_rows))]
@@ -82,16 +85,16 @@ def fit_shaping(
     for part in slices(len(shaping.discrete), _BATCH_NUMBERS // len(latent)):
         expanded = basis.take(shaping.discrete[part]).expand(latent)
         for place, values in enumerate(expanded.T, part.start):
-            entries, index = shaping.entries(place), shaping.discrete[place]
-            shares = shaping.shares[entries]
-            if len(shares):
-                mean, variance = (
-                    values.mean() if index in moved[0] else None,
-                    values.var() if index in moved[1] else None,
+            index = shaping.discrete[place]
+            levels, shares = shaping.levels_of(index)
+            if len(levels):
+                moved = (
+                    any(index in getattr(part, what) for part in targets)
+                    for what in ("moves_mean", "moves_spread")
                 )
-                ceilings[entries] = level_ceilings(
-                    values, tilted_shares(shaping.levels[entries], shares, mean, variance)
-                )
+                stated = [part.level_shares[index] for part in targets if index in part.level_shares]
+                shares = stated[0] if stated else shares_like(values, levels, shares, *moved)
+                ceilings[shaping.entries(place)] = level_ceilings(values, shares)
     return replace(shaping, ranges=Ranges(table), ceilings=ceilings)
 
 

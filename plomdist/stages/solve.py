@@ -106,7 +106,7 @@ class Solver:
     def start(self, point: _Point) -> None:
         """Solve from the untilted law. Nonlinear targets first move the resting cloud."""
         law = self.law
-        if self.system.features.nonlinear and law.movable:
+        if self.system.features.nonlinear and law.balanced:
             self.law = law.resting_at(
                 transport(self.system, point.survey), law.tether, self.chains.weigh(law)
             )
@@ -159,7 +159,7 @@ class Solver:
         """The first point along the step where Γ (Eq. 50) has not risen, and how many came before it."""
 
         def descent(point: _Point) -> float:
-            return (point.residual.reduced - step.ridge * point.multipliers) @ step.change
+            return float((point.residual.reduced - step.ridge * point.multipliers) @ step.change)
 
         for retreats in range(3):
             if retreats:
