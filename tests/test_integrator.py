@@ -7,6 +7,7 @@ import pytest
 from families import make
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from plomdist import PLoM, PlomError
@@ -15,6 +16,7 @@ from plomdist.maths.cloud_law import untilted_law
 from plomdist.maths.features import Tilt
 from plomdist.maths.kde import bandwidths, kernel_means
 from plomdist.maths.kernels import weighted_means
+from plomdist.maths.noise import normal_noise
 from plomdist.maths.subspace import Subspace
 from plomdist.maths.timing import Timing, derive_timing
 
@@ -42,6 +44,20 @@ def test_a_point_far_from_every_kernel_is_pulled_by_the_nearest():
     centres = np.arange(100.0)[:, None]
     means, _ = kernel_means(np.array([[400.0], [-300.0]]), centres, 0.1, centres, weighted_means)
     np.testing.assert_allclose(means[:, 0], [99, 0], atol=1e-4)
+
+
+def test_the_noise_is_white_and_normal():
+    noise = normal_noise(np.random.SFC64(0), (3, 333_333)).ravel().astype(float)
+    error = 4 / np.sqrt(len(noise))
+    assert stats.kstest(noise, "norm").statistic < error / 2
+    assert abs(stats.kurtosis(noise)) < np.sqrt(24) * error
+    for lag in (1, 500_000):  # the second is between the two numbers of a pair
+        assert (
+            abs(
+                np.corrcoef([noise[lag:], noise[:-lag], noise[lag:] ** 2, noise[:-lag] ** 2]) - np.eye(4)
+            ).max()
+            < 1.5 * error
+        )
 
 
 def test_bandwidths_are_the_papers():

@@ -1,5 +1,6 @@
 """One chain of the reduced ISDE (Eqs. 94–98): a pure function of its state and its seed."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from plomdist.maths.features import Features
 from plomdist.maths.kde import Weigh
 from plomdist.maths.kernels import padded
 from plomdist.maths.linalg import homogeneous
+from plomdist.maths.noise import normal_noise
 from plomdist.maths.timing import Timing
 
 _BATCH_NUMBERS = 1 << 18
@@ -102,22 +104,24 @@ def run_chain(
 ) -> dict[str, Array]:
     """A chain's new state, and sums over its matrices. A chain with no state yet starts as in Eq. 96."""
     (number, state), law = chain, leg.law
-    random = np.random.Generator(np.random.SFC64([*leg.seed, number]))
+    bits = np.random.SFC64([*leg.seed, number])
     if state is None:
-        velocity = law.subspace.project(random.standard_normal(law.rest.shape)) * law.temperature**0.5
+        velocity = law.subspace.project(normal_noise(bits, law.rest.shape)) * law.temperature**0.5
         state = np.stack([np.zeros_like(velocity), velocity])
     cloud = Integrator(leg, state, weigh)
-    per_batch = max(1, _BATCH_NUMBERS // law.rest.size)
+    steps_at_once = max(1, _BATCH_NUMBERS // math.prod(cloud.noise_shape))
 
     def advance(clouds: int, steps: int) -> Array:
-        return cloud.advance(random.standard_normal((clouds, steps, *cloud.noise_shape), np.float32))
+        return cloud.advance(normal_noise(bits, (clouds, steps, *cloud.noise_shape)))
 
-    for batch in slices(leg.burn_in, 8 * per_batch):
+    for batch in slices(leg.burn_in, steps_at_once):
         advance(1, batch.stop - batch.start)
     rows = np.empty((leg.matrices, *law.rest.shape), np.float32)
     moment, averages = np.zeros((law.rest.shape[1] + 1,) * 2), []
     with np.errstate(all="ignore"):
-        for batch in slices(leg.matrices, per_batch):
+        for batch in slices(
+            leg.matrices, min(steps_at_once // leg.timing.thinning, _BATCH_NUMBERS // law.rest.size)
+        ):
             rows[batch] = advance(batch.stop - batch.start, leg.timing.thinning)
             # A chain that ran away is told by its state; its rows must not reach the user's functions.
             clouds = homogeneous(
