@@ -30,7 +30,11 @@ if TYPE_CHECKING:
     from plomdist.optimization import optimize as optimize
     from plomdist.optimum import Optimum as Optimum
     from plomdist.progress import listening as listening
+    from plomdist.quality import Quality as Quality
     from plomdist.readers import read as read
+    from plomdist.report import Plots as Plots
+    from plomdist.report import report_html as report_html
+    from plomdist.report import write_report as write_report
     from plomdist.validation import Validation as Validation
     from plomdist.validation import validate as validate
 
@@ -55,6 +59,10 @@ _HOMES = {
     "open_engine": "engines",
     "PlomError": "errors",
     "read": "readers",
+    "Quality": "quality",
+    "Plots": "report",
+    "report_html": "report",
+    "write_report": "report",
     "Conditional": "conditional",
     "Mean": "measures",
     "Probability": "measures",

@@ -1,6 +1,6 @@
 """What a run says about itself."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +38,7 @@ class Diagnostics:
     damping: float
     burn_in: int
     thinning: int
+    constrained_runs: list[list[int]] = field(default_factory=list)  # of columns, as [start, stop)
 
     @classmethod
     def of(cls, outcome: Outcome, targets: list[Targets], training: Array) -> "Diagnostics":
@@ -70,6 +71,7 @@ class Diagnostics:
             chains=outcome.chains,
             tether=float(law.tether),
             temperature=law.temperature,
+            constrained_runs=_constrained_runs(targets),
             **asdict(outcome.timing),
         )
 
@@ -82,6 +84,15 @@ class Diagnostics:
         values = dict(zip(["target", "achieved", "miss"], self.target_values.T, strict=True))
         return pd.DataFrame({"constraint": names, "quantity": self.target_labels, **values})
 
+    def worst_targets(self, count: int) -> "pd.DataFrame":
+        """The rows of `targets` that are missed most, the worst first."""
+        return self.targets.iloc[np.argsort(-abs(self.target_values[:, 2]), kind="stable")[:count]]
+
+    @property
+    def constrained_columns(self) -> Array:
+        """The indices of the columns that the constraints name."""
+        return np.concatenate([np.arange(*run) for run in [[0], *self.constrained_runs]])
+
     def to_json(self) -> dict[str, Any]:
         """All but `target_values`."""
         return {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "target_values"}
@@ -91,6 +102,18 @@ class Diagnostics:
             f"<Diagnostics converged={self.converged} iterations={self.iterations} "
             f"concentration={self.concentration:.3g} targets={len(self.target_labels)}>"
         )
+
+    def _repr_html_(self) -> str:
+        from plomdist.notebook import diagnostics_html
+
+        return diagnostics_html(self)
+
+
+def _constrained_runs(targets: list[Targets]) -> list[list[int]]:
+    named = [part.moves_mean if part.columns is None else part.columns for part in targets]
+    columns = np.unique(np.concatenate([np.zeros(0, np.int64), *named]))
+    runs = np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1)
+    return [[int(run[0]), int(run[-1]) + 1] for run in runs if len(run)]
 
 
 def _concentration(latent: Array, training: Array) -> float:

@@ -1,6 +1,7 @@
 """`plomdist info`."""
 
 import json
+import math
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
@@ -19,9 +20,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     learned = plomdist.load(args.result, verify=True)
     if args.json:
-        return print(json.dumps(_describe(learned), indent=1))
-    print(summary(learned, args.result))
+        return print(json.dumps(_strict(_describe(learned)), indent=1, allow_nan=False))
+    print(summary(learned, args.result), learned.quality, sep="\n\n")
     if args.targets and learned.diagnostics.constraints:
+        print()
         print(learned.diagnostics.targets.to_string(index=False, float_format="{:.5g}".format))
 
 
@@ -40,5 +42,16 @@ def _describe(learned: "plomdist.Learned") -> dict[str, Any]:
         "diagnostics": {
             name: value for name, value in diagnostics.to_json().items() if name != "target_labels"
         },
+        "quality": learned.quality.to_json(),
+        "columns": learned.quality.columns.reset_index().to_dict("records"),
         "targets": diagnostics.targets.to_dict("records"),
     }
+
+
+def _strict(value: Any) -> Any:
+    """JSON has no NaN or infinity: they become null."""
+    if isinstance(value, dict):
+        return {name: _strict(entry) for name, entry in value.items()}
+    if isinstance(value, list):
+        return [_strict(entry) for entry in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,5 +1,6 @@
 """A result in a few lines."""
 
+import textwrap
 from typing import Any
 
 import plomdist
@@ -27,4 +28,7 @@ def summary(learned: "plomdist.Learned", path: Any) -> str:
             f"{narrowest:.2g} to {widest:.2g} times the data's"
         )
     lines += [f"  UNCONVERGED: {complaint}" for complaint in diagnostics.complaints]
-    return "\n".join(lines + [f"  note: {note}" for note in model.notes])
+    lines += [f"  note: {note}" for note in model.notes]
+    return "\n".join(
+        lines + textwrap.wrap(plomdist.Quality.CAVEAT, 105, initial_indent="  ", subsequent_indent="  ")
+    )

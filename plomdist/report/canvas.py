@@ -1,0 +1,77 @@
+"""Figures that need neither pyplot nor a display, and whose names stay text."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+DATA, LEARNED, TARGET, GUIDE = "#22272e", "#1f78c8", "#d9730d", "#8c959f"
+_WIDTH = 10.5  # inches, of a full row of panels
+_LONGEST_NAME = 34
+
+
+class Sheet(Figure):
+    """A Figure that a notebook shows although pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        stream = io.BytesIO()
+        self.savefig(stream, format="png")
+        return stream.getvalue()
+
+
+def panels(count: int, across: int, height: float) -> tuple[Figure, list[Axes]]:
+    """`count` panels, each `height` inches high and 1/`across` of a page wide."""
+    n_rows, n_columns = -(-count // across), min(count, across)
+    figure = Sheet((_WIDTH * n_columns / across, height * n_rows + 0.25), layout="constrained")
+    for place in range(count):
+        axes = figure.add_subplot(n_rows, n_columns, place + 1)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.spines[["left", "bottom"]].set_color(GUIDE)
+        axes.tick_params(labelsize=8.5, color=GUIDE)
+        axes.locator_params(nbins=4)
+        axes.ticklabel_format(scilimits=(-3, 5))
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.get_offset_text().set_fontsize(8.5)
+    return figure, figure.axes
+
+
+def plain(name: str) -> dict[str, Any]:
+    """`Text.set`'s options for a user's name: not mathematics, short enough, and legal in SVG."""
+    text = "".join(letter if letter.isprintable() else " " for letter in name)
+    if len(text) > _LONGEST_NAME:
+        text = f"{text[: _LONGEST_NAME // 2 - 1]}…{text[-_LONGEST_NAME // 2 :]}"
+    return {"text": text, "parse_math": False, "usetex": False}
+
+
+def use_log_scale(axes: Axes) -> None:
+    """With plain labels: mathtext is slow to start, and a browser sets it badly."""
+    axes.set_yscale("log")
+    low, high = axes.get_ylim()
+    labels = FuncFormatter(lambda value, _: f"{value:.3g}".replace("e-0", "e-"))
+    axes.yaxis.set_major_formatter(labels)
+    axes.yaxis.set_minor_formatter(labels if high < 10 * low else NullFormatter())
+    axes.tick_params("y", which="minor", labelsize=8.5, color=GUIDE)
+
+
+@contextmanager
+def page_style() -> Iterator[None]:
+    """The same look whatever the user's settings. Text stays text, for the browser's fonts know every script."""
+    from matplotlib import style
+
+    settings: Any = ["default", {"svg.fonttype": "none", "svg.hashsalt": "plomdist"}]
+    with style.context(settings), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield
+
+
+def as_svg(figure: Figure) -> bytes:
+    stream = io.BytesIO()
+    figure.savefig(
+        stream, format="svg", dpi=140, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    )
+    return stream.getvalue()

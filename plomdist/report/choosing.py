@@ -1,0 +1,43 @@
+"""Which columns, and which pairs of them, are worth a panel."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plomdist.arrays import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = 12
+_PAIRS = 6
+
+
+def telling_columns(table: "pd.DataFrame") -> Array:
+    """From `Quality.columns`: the most changed, then constrained and free columns evenly spread."""
+    varying = table.dropna(subset="shift")
+    if len(varying) <= _COLUMNS:
+        return varying.index.to_numpy()
+    change = abs(varying["shift"]) + abs(varying["std_ratio"].fillna(1) - 1)
+    chosen = [change.idxmax()]
+    # The smaller kind goes first, and leaves the panels that it cannot fill to the other.
+    kinds = sorted((kind.index for _, kind in varying.drop(chosen).groupby("constrained")), key=len)
+    for place, kind in enumerate(kinds):
+        count = min(len(kind), (_COLUMNS - len(chosen)) // (len(kinds) - place))
+        chosen += list(kind[((np.arange(count) + 0.5) * len(kind) / count).astype(int)])
+    return np.sort(chosen)
+
+
+def telling_pairs(data: "pd.DataFrame") -> list[tuple[int, int]]:
+    """Positions of the columns that depend most on each other, no column twice until all have been seen."""
+    ranks = data.rank()
+    bends = abs(ranks - ranks.mean())  # they show a U or a ring, which has no correlation
+    strength = np.nan_to_num(np.fmax(abs(ranks.corr()).to_numpy(), abs(bends.corr()).to_numpy()))
+    strength[strength > 0.999] = 0  # a straight line says nothing
+    left = [(int(i), int(j)) for i, j in zip(*np.triu_indices(data.shape[1], 1), strict=True)]
+    pairs, uses = [], np.zeros(data.shape[1])
+    for _ in range(min(_PAIRS, len(left))):
+        pairs.append(max(left, key=lambda pair: strength[pair] - uses[list(pair)].sum()))
+        left.remove(pairs[-1])
+        uses[list(pairs[-1])] += 1
+    return pairs

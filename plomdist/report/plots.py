@@ -1,0 +1,219 @@
+"""A result's plots."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from plomdist import Learned, PlomError
+from plomdist.arrays import Array
+from plomdist.report.canvas import DATA, GUIDE, LEARNED, TARGET, panels, plain, use_log_scale
+from plomdist.report.choosing import telling_columns, telling_pairs
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_COLUMNS = 36
+_MOST_ROWS = 50_000
+_MOST_POINTS = 5000
+_MOST_LEVELS = 30
+
+
+class Plots:
+    """Each method returns a new matplotlib Figure; pyplot is not involved.
+
+    columns: those of `densities` and `scatter`. By default, a dozen that stand for the rest.
+    """
+
+    def __init__(self, learned: Learned, columns: Any = None) -> None:
+        self.learned = learned
+        if columns is None:
+            self.indices = telling_columns(learned.quality.columns)
+        else:
+            self.indices = np.array(list(dict.fromkeys(learned.model.columns.resolve(columns))), np.int64)
+        if not 0 < len(self.indices) <= MOST_COLUMNS:
+            raise PlomError(f"{len(self.indices):,} columns were picked to plot. Pick 1 to {MOST_COLUMNS}.")
+
+    @cached_property
+    def names(self) -> list[str]:
+        columns = self.learned.model.columns
+        return [f"column {name}" if columns.is_unnamed else name for name in columns.labels(self.indices)]
+
+    def densities(self) -> Figure:
+        """A histogram of each column, in the data and in the samples."""
+        figure, grid = panels(len(self.indices), 4 if len(self.indices) > 3 else 3, 1.9)
+        constrained = np.isin(self.indices, self.learned.diagnostics.constrained_columns)
+        for place, axes in enumerate(grid):
+            _draw_histograms(axes, self._data[:, place], self._samples[:, place])
+            axes.xaxis.label.set(**plain(self.names[place]), fontsize=9.5)
+            if constrained[place]:
+                axes.set_title("constrained", loc="right", fontsize=8.5, color=TARGET, pad=2)
+        _add_key(figure, {"data": GUIDE, "learned": LEARNED}, "s")
+        return figure
+
+    def scatter(self) -> Figure:
+        """The data over the samples, for the pairs of columns that depend most on each other."""
+        import pandas as pd
+
+        if len(self.indices) < 2:
+            raise PlomError(
+                "A scatter plot needs two columns, and there is one. Pick more, or use densities."
+            )
+        pairs = telling_pairs(pd.DataFrame(_some(self._data)))
+        figure, grid = panels(len(pairs), 3 if len(pairs) > 1 else 2, 2.9 if len(pairs) > 1 else 3.8)
+        data, samples = _some(self._data), _some(self._samples)
+        for axes, pair in zip(grid, pairs, strict=True):
+            _draw_points(axes, *samples[:, pair].T, LEARNED, 3.5, 0.25 if len(samples) > 500 else 0.8)
+            _draw_points(axes, *data[:, pair].T, DATA, 2.4 if len(data) < 1000 else 1.2, 0.9)
+            for axis, place in zip((axes.xaxis, axes.yaxis), pair, strict=True):
+                axis.label.set(**plain(self.names[place]), fontsize=9.5)
+        _add_key(figure, {"data": DATA, "learned": LEARNED}, "o")
+        return figure
+
+    def likeness(self) -> Figure:
+        """Spreads and correlations against the data's, and the distances to the nearest training row."""
+        quality = self.learned.quality
+        figure, grid = panels(2 + bool(len(quality.correlations)), 3, 2.8)
+        _draw_spreads(grid[0], quality.columns)
+        if len(pairs := quality.correlations):
+            grid[1].plot([-1, 1], [-1, 1], color=GUIDE, linewidth=0.8)
+            _draw_points(grid[1], pairs["data"], pairs["learned"], LEARNED, *_dots(len(pairs)))
+            _describe(grid[1], "Correlations of pairs", "data", "learned")
+        top = 1.1 * max(np.quantile(values, 0.97) for values in (quality.spacings, quality.distances))
+        for values, label, colour in (
+            (quality.spacings, "data, to another row", GUIDE),
+            (quality.distances, "learned", LEARNED),
+        ):
+            counts, edges = np.histogram(values, 40, (0, top))
+            grid[-1].stairs(counts / len(values), edges, fill=True, alpha=0.6, color=colour, label=label)
+        _describe(grid[-1], "Distance to the nearest training row", "standard deviations", "share of rows")
+        _add_legend(grid[-1])
+        return figure
+
+    def spectra(self) -> Figure:
+        """The principal components' variances and the diffusion maps' eigenvalues."""
+        model = self.learned.model
+        figure, (left, right) = panels(2, 2, 2.7)
+        _draw_spectrum(left, model.pca_variances_ / model.pca_variances_.sum(), model.n_components_)
+        _describe(left, f"Principal components: {model.n_components_} kept", "component", "share of variance")
+        _draw_spectrum(right, model.diffusion_values_, model.n_basis_)
+        _describe(right, f"Diffusion maps: {model.n_basis_} vectors kept", "vector", "eigenvalue")
+        return figure
+
+    def newton(self) -> Figure:
+        """How Newton's iteration converged, and what the delivered samples miss each target by."""
+        diagnostics = self.learned.diagnostics
+        if not diagnostics.constraints:
+            raise PlomError(
+                "These samples have no constraints, so no Newton iteration to plot. Use likeness."
+            )
+        figure, (left, right) = panels(2, 2, 2.7)
+        for key, label, colour in (
+            ("rms_miss", "rms miss", LEARNED),
+            ("paper_error", "Eq. 59's error", GUIDE),
+        ):
+            left.plot([max(run[key], 1e-6) for run in diagnostics.history], "o-", color=colour, label=label)
+        tolerance = min(part["tolerance"] for part in diagnostics.constraints)
+        left.axhline(tolerance, color=TARGET, linestyle="--", linewidth=1, label="tolerance of the rms")
+        use_log_scale(left)
+        _describe(left, "Newton's iteration", "run of the chains", "")
+        left.legend(fontsize=8.5, frameon=False)
+
+        misses = 100 * diagnostics.targets["miss"]
+        right.axhspan(-100 * tolerance, 100 * tolerance, color=TARGET, alpha=0.12, linewidth=0)
+        _draw_points(right, misses.index, misses, LEARNED, *_dots(len(misses)))
+        _describe(right, "Misses of the delivered samples", "target", "% of a standard deviation")
+        for axes in (left, right):
+            axes.locator_params("x", integer=True, nbins=6, min_n_ticks=1)
+        return figure
+
+    @cached_property
+    def _data(self) -> Array:
+        return self.learned.model.training_rows(self.indices)
+
+    @cached_property
+    def _samples(self) -> Array:
+        n_rows = len(self.learned.model.latent_)
+        return self.learned.to_numpy(self.indices, slice(n_rows * max(1, _MOST_ROWS // n_rows)))
+
+
+def _some(rows: Array) -> Array:
+    return rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_POINTS]]
+
+
+def _dots(count: int) -> tuple[float, float]:
+    """A size and an opacity at which so many points can be told apart."""
+    return (6, 0.9) if count <= 60 else (4, 0.7) if count <= 500 else (2.5, 0.5)
+
+
+def _draw_points(axes: Axes, x: Any, y: Any, colour: str, size: float, alpha: float, label: str = "") -> None:
+    options = {"markersize": size, "markeredgewidth": 0, "rasterized": len(x) > 150, "label": label}
+    axes.plot(x, y, "o", color=colour, alpha=alpha, **options)
+
+
+def _describe(axes: Axes, title: str, x: str, y: str) -> None:
+    axes.set_title(title, fontsize=10.5)
+    axes.set_xlabel(x, fontsize=9.5)
+    axes.set_ylabel(y, fontsize=9.5)
+
+
+def _add_legend(axes: Axes) -> None:
+    """In room made for it above the plot."""
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, high + 0.15 * (high - low))
+    axes.legend(fontsize=8.5, frameon=False, ncols=2, loc="upper center", borderaxespad=0, columnspacing=1)
+
+
+def _add_key(figure: Figure, colours: dict[str, str], marker: str) -> None:
+    handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour in colours.values()]
+    figure.legend(handles, list(colours), loc="outside upper right", ncols=2, frameon=False, fontsize=9.5)
+
+
+def _draw_histograms(axes: Axes, data: Array, samples: Array) -> None:
+    """Histograms show a bound, a gap or a level as it is, where a kernel estimate would blur it."""
+    axes.set_yticks([])
+    axes.spines["left"].set_visible(False)
+    levels = np.union1d(data, samples)
+    if len(levels) <= _MOST_LEVELS:
+        for values, colour, width in ((data, GUIDE, 7), (samples, LEARNED, 2.5)):
+            present, counts = np.unique(values, return_counts=True)
+            axes.vlines(present, 0, counts / len(values), color=colour, linewidth=width, alpha=0.8)
+        axes.margins(x=0.1)
+    else:
+        ends = np.array([np.quantile(values, [0.002, 0.998]) for values in (data, samples)])
+        ends = ends if np.ptp(ends) > 1e-6 * np.ptp(levels) else levels
+        bins = int(np.clip(1.5 * len(data) ** 0.5, 8, 40))
+        edges = np.linspace(ends.min(), ends.max(), bins + 1)
+        if (levels == np.rint(levels)).all():  # bins that hold unequal numbers of levels would look jagged
+            step = np.ceil(edges[1] - edges[0])
+            edges = np.floor(edges[0]) - 0.5 + step * np.arange(np.ptp(edges) // step + 2)
+        shares = [np.histogram(values, edges)[0] / len(values) for values in (data, samples)]
+        axes.stairs(shares[0], edges, fill=True, color=GUIDE, alpha=0.5)
+        axes.stairs(shares[1], edges, color=LEARNED, linewidth=1.6)
+    axes.set_ylim(bottom=0)
+
+
+def _draw_spreads(axes: Axes, columns: "pd.DataFrame") -> None:
+    axes.axhline(1, color=GUIDE, linewidth=0.8)
+    axes.update_datalim([(0, 0.85), (0, 1.15)])
+    places = np.arange(len(columns))
+    for wanted, colour, label in ((False, LEARNED, "free"), (True, TARGET, "constrained")):
+        if (kind := columns["constrained"].to_numpy() == wanted).any():
+            _draw_points(axes, places[kind], columns["std_ratio"][kind], colour, *_dots(len(columns)), label)
+    whole = columns.index[-1] == len(columns) - 1
+    _describe(axes, "Spread against the data", "column" if whole else "column examined", "learned / data")
+    axes.locator_params("x", integer=True, min_n_ticks=1)
+    if columns["constrained"].any():
+        _add_legend(axes)
+
+
+def _draw_spectrum(axes: Axes, values: Array, kept: int) -> None:
+    places, values = 1 + np.arange(len(values)), np.maximum(values, 1e-16)
+    axes.plot(places, values, color=GUIDE, linewidth=0.8)
+    for part, colour in ((slice(kept), LEARNED), (slice(kept, None), GUIDE)):
+        _draw_points(axes, places[part], values[part], colour, _dots(len(values))[0], 1)
+    use_log_scale(axes)
+    axes.locator_params("x", integer=True, nbins=6, min_n_ticks=1)
