@@ -96,8 +96,8 @@ def test_command(table, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table.to_csv("data.csv", index=False)
     (tmp_path / "targets.csv").write_text("column,mean,std\nq,5.1,\n")
-    command = (
-        "convergence data.csv --constraints targets.csv --show q w --out out.csv --figure out.png".split()
+    command = shlex.split(
+        "convergence data.csv --constraints targets.csv --show q w --out out.csv --figure out.png"
     )
     assert main(command) == 0
     output = capsys.readouterr().out
