@@ -10,6 +10,7 @@ from plomdist.checks import numbers, whole_number
 from plomdist.columns import Columns
 from plomdist.engines import open_engine
 from plomdist.errors import PlomError
+from plomdist.limits import require_memory
 from plomdist.maths.descent import pool_descendants
 from plomdist.stages import predict
 from plomdist.stages.estimators import Estimator, KernelEstimator, ProcessEstimator, Rows
@@ -132,10 +133,13 @@ class Conditional:
     def sample(self, columns: Any, count: int, seed: int = 0) -> Array:
         """(P, count, len(columns)) joint draws."""
         count, seed = whole_number("count", count), whole_number("seed", seed, 0)
+        require_memory(16 * len(self) * count, f"{count:,} draws at {len(self):,} points", "Ask for fewer.")
         return self._ask(predict.sample, columns, np.random.default_rng(seed).random((len(self), count, 2)))
 
     def _ask(self, statistic: predict.Statistic, columns: Any, argument: Array = _NO_ARGUMENT) -> Array:
         indices = self._columns.resolve(columns)
+        what = f"The answer for {len(self):,} points and {len(indices):,} columns"
+        require_memory(16 * len(self) * argument.shape[1] * len(indices), what, "Ask for fewer at a time.")
         with open_engine(self._engine) as pool:
             return predict.predict(self._estimator, self._places, indices, statistic, argument, pool)
 

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-import plomdist
 from plomdist.arrays import Array
 from plomdist.columns import Columns
 from plomdist.errors import PlomError
@@ -35,13 +34,19 @@ def read_points(
         places = dict(zip(indices.tolist(), filled, strict=True))
     else:
         places = _by_header(table, columns, given)
-    chosen = plomdist.read(table, columns=list(places.values()))
-    if chosen.shape[1] < len(places):
-        empty = [index for index, place in places.items() if _has(table, place, "empty")]
-        raise PlomError(f"{path} has no values for {listed(columns.labels(empty))}. Fill them in.")
-    unused = [i for i in range(table.shape[1]) if i not in places.values() and not _has(table, i, "empty")]
-    notes = [f"Not used from {path}: {listed(table.columns.labels(unused))}."] if unused else []
-    return np.array(list(places)), chosen.to_numpy(), chosen.notes + notes
+    values = table.to_numpy()[:, list(places.values())]
+    for (index, place), column in zip(places.items(), values.T, strict=True):
+        for row in np.flatnonzero(~np.isfinite(column))[:1].tolist():
+            wheres = [flaw.rows[row] for flaw in table.flaws.get(place, ()) if row in flaw.rows]
+            where = wheres[0] if wheres else f"{column[row]} in point {row + 1}"
+            raise PlomError(f"{path} lacks a number for {columns.label(index)}: {where}. Give it one.")
+    unused = [
+        name
+        for place, name in enumerate(table.columns.labels(range(table.shape[1])))
+        if place not in places.values() and not (_has(table, place, "empty") and name.startswith("column_"))
+    ]
+    notes = [f"Not given, from {path}: {listed(unused)}."] if unused and not table.columns.is_unnamed else []
+    return np.array(list(places)), values, table.notes + notes
 
 
 def _by_header(table: Dataset, columns: Columns, given: Any) -> dict[int, int]:
@@ -76,7 +81,8 @@ def _column_called(name: str, columns: Columns) -> int:
     if columns.is_unnamed and (exported := re.fullmatch(r"column_(\d+)", name)):
         name = exported[1]
     if columns.names and name not in columns.spans:
-        name = next((own for own in columns.names if tidy_name(own) == name), name)
+        alike = [own for own in columns.names if tidy_name(own).casefold() == name.casefold()]
+        name = alike[0] if len(alike) == 1 else name
     indices = columns.resolve(name)
     if len(indices) != 1:
         raise PlomError(

@@ -10,7 +10,7 @@ from plomdist.arrays import Array
 
 _JITTER = 1e-10
 _LARGEST_EXPONENT = 200.0  # beyond it lie denormals, which are slow
-_NEGLIGIBLE_TRACE = 2.0  # in noise variances, over all rows: too little for the rows to detect
+_UNSEEN = 0.1  # a direction with this much signal, over all rows and in noise variances, changes no fit
 
 
 def squared_distances(left: Array, right: Array) -> Array:
@@ -66,8 +66,8 @@ class Covariance:
             column = self.correlation(inputs[pivot : pivot + 1], inputs)[0]
             factor[step] = (column - factor[:step, pivot] @ factor[:step]) / np.sqrt(missing[pivot])
             missing -= factor[step] ** 2
-            unseen = self.signal * missing.sum() < _NEGLIGIBLE_TRACE and missing.max() < 1e-3
-            if unseen or missing.max() < 10 * _JITTER or self.signal * missing.sum() < 0.05:
+            # What is missing spreads over about as many directions as were taken.
+            if self.signal * missing.sum() < _UNSEEN * min(len(chosen), 100) or missing.max() < 10 * _JITTER:
                 break
         return inputs[chosen]
 

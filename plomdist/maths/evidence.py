@@ -4,6 +4,8 @@ That is cross-validation over every size of training set at once. It varies less
 has a cheap gradient.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial import KDTree
@@ -26,7 +28,7 @@ def choose_covariance(
     starts = [search.start(length) for length in _TRIAL_LENGTHS]
     if not search.values.size:
         return _decode(starts[-1])
-    pivots = _decode(starts[1]).pivots(search.inputs, min(_FIRST_RANK, most_rank))
+    pivots = replace(_decode(starts[1]), signal=1e3).pivots(search.inputs, min(_FIRST_RANK, most_rank))
     best, loss = search.descend(min(starts, key=lambda start: search.loss(start, pivots)[0]), pivots)
     if search.neighbours_agree(best, pivots):
         # Detail finer than the first pivots can show passes for noise. Look again, closer.
@@ -34,10 +36,11 @@ def choose_covariance(
         other, other_loss = search.descend(starts[0], closer)
         if other_loss < loss:
             return _decode(other)
-    if len(pivots) < len(search.inputs):
-        needed = _decode(best).pivots(search.inputs, most_rank)
-        if len(needed) > 1.5 * len(pivots):
-            best, _ = search.descend(best, needed)
+    too_many = int(1.5 * len(pivots)) + 1
+    if len(_decode(best).pivots(search.inputs, min(too_many, most_rank))) == too_many:
+        # An input may have been dismissed only because the pivots were too few for it.
+        best[3:] = np.minimum(best[3:], np.median(best[3:]) + 0.7)
+        best, _ = search.descend(best, _decode(best).pivots(search.inputs, most_rank))
     return _decode(best)
 
 

@@ -1,12 +1,12 @@
 """The estimator of Soize and Ghanem (2017): every sample weighted by a Gaussian kernel in the inputs."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.maths.admissible import Admissible
-from plomdist.maths.covariance import squared_distances
 from plomdist.maths.law import Atoms, Law
 from plomdist.maths.smoother import unit_draws
 from plomdist.maths.support import Places, doubt, evened
@@ -34,18 +34,21 @@ class KernelResponse:
         return Law(mean, np.ones_like(mean), self.atoms, weights, self.admissible, is_observed=True)
 
     def weights(self, places: Places, neighbours: int | None = None) -> Array:
-        """Silverman's bandwidth, for the inputs and one response."""
-        count, dimension = len(self.inputs), self.inputs.shape[1] + 1
-        bandwidth = (4 / (count * (dimension + 2))) ** (1 / (dimension + 4))
-        weights = squared_distances(places.inputs, self.inputs)
-        weights -= weights.min(axis=1, keepdims=True)
-        weights *= -0.5 / bandwidth**2
+        weights = np.column_stack([places.inputs, np.ones(len(places.inputs))]) @ self._exponents
+        weights -= weights.max(axis=1, keepdims=True)
         np.exp(np.maximum(weights, -200, out=weights), out=weights)
         weights /= weights.sum(axis=1, keepdims=True)
         return evened(weights, places.excess)
 
     def wobble(self, places: Places, count: int, seed: list[int]) -> Array:
         return unit_draws(self._by_family(self.weights(places)), count, seed)
+
+    @cached_property
+    def _exponents(self) -> Array:
+        """Up to a constant, the kernels' logs are linear in (point, 1). The bandwidth is Silverman's."""
+        count, dimension = len(self.inputs), self.inputs.shape[1] + 1  # the inputs and one response
+        bandwidth = (4 / (count * (dimension + 2))) ** (1 / (dimension + 4))
+        return np.vstack([self.inputs.T, -(self.inputs**2).sum(axis=1) / 2]).copy("C") / bandwidth**2
 
     def _by_family(self, weights: Array) -> Array:
         whole = np.pad(weights, [(0, 0), (0, -weights.shape[1] % self.families)])

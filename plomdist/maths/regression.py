@@ -14,6 +14,7 @@ from plomdist.maths.smoother import Smoother, Surface
 from plomdist.maths.support import Places, doubt, evened
 
 _SEARCH_RANK, _MEAN_RANK, _NOISE_RANK = 320, 768, 64
+_HEADROOM = 100  # where tuning is shared, some columns are far less noisy than those that were tried
 _TINY = 1e-300
 
 
@@ -106,7 +107,9 @@ class Regression:
         std = _spread(values)
         self.sites, self.values = sites, (values - values.mean(axis=0)) / np.where(std > 0, std, np.inf)
         covariance = covariance or sites.covariance_for(self.values, _SEARCH_RANK)
-        self.smoother = Smoother(sites.inputs, covariance, _MEAN_RANK)
+        self.smoother = Smoother(
+            sites.inputs, covariance, _MEAN_RANK, 1 if values.shape[1] == 1 else _HEADROOM
+        )
         self.noise_smoother: Smoother | None = None
         self.neighbours, self.is_level_flat = len(values), False
 

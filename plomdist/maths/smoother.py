@@ -1,6 +1,6 @@
 """Gaussian-process regression in an eigenbasis, where each column can have its own strength of smoothing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from plomdist.maths.covariance import Covariance, inverse_root, spread_rows
 from plomdist.maths.evidence import SEARCH_ROWS
 
 _STRENGTHS = np.exp(np.arange(-10, 10.1, 0.5))  # multiples of the covariance that each column may take
-_TILE_ROWS = 512
+_TILE_ROWS = 256
 _TINY = 1e-300
 
 
@@ -31,6 +31,17 @@ class Features:
         """The features (P, r), and the variance (P, 1) of the signal that they cannot show."""
         raw, missed = _raw_features(self.covariance, self.pivots, self.root, points)
         return (raw - self.centre) @ self.rotation, np.maximum(missed - self.missed_at_rows, 0)[:, None]
+
+    def combine(self, points: Array, coefficients: Array) -> Array:
+        """`features @ coefficients`, multiplied in the cheaper order."""
+        if coefficients.shape[1] > len(points):
+            return self(points)[0] @ coefficients
+        raw, rank = self.rotation @ coefficients, len(self.pivots)
+        by_pivot = np.sqrt(self.covariance.signal) * (self.root.T @ raw[:rank])
+        values = np.sqrt(self.covariance.trend) * points @ raw[rank:] - self.centre @ raw
+        for tile in slices(len(points), _TILE_ROWS):
+            values[tile] += self.covariance.correlation(points[tile], self.pivots) @ by_pivot
+        return values
 
 
 def _raw_features(covariance: Covariance, pivots: Array, root: Array, points: Array) -> tuple[Array, Array]:
@@ -67,7 +78,7 @@ class Surface:
     strength: Array  # (k,)
 
     def mean(self, points: Array) -> Array:
-        return self.offset + self.features(points)[0] @ (self.variances * self.projections)
+        return self.offset + self.features.combine(points, self.variances * self.projections)
 
     def mean_and_variance(self, points: Array) -> tuple[Array, Array]:
         features, missed = self.features(points)
@@ -89,8 +100,10 @@ def unit_draws(loadings: Array, count: int, seed: list[int]) -> Array:
 class Smoother:
     """Fits any values given at the same inputs."""
 
-    def __init__(self, inputs: Array, covariance: Covariance, most_rank: int) -> None:
-        pivots = covariance.pivots(inputs[spread_rows(len(inputs), SEARCH_ROWS)], most_rank)
+    def __init__(self, inputs: Array, covariance: Covariance, most_rank: int, headroom: float = 1) -> None:
+        """With `headroom`, the features can also show signals that many times stronger."""
+        strongest = replace(covariance, signal=headroom * covariance.signal)
+        pivots = strongest.pivots(inputs[spread_rows(len(inputs), SEARCH_ROWS)], most_rank)
         root = inverse_root(covariance.correlation(pivots, pivots))
         raw, missed = _raw_features(covariance, pivots, root, inputs)
         centre = raw.mean(axis=0)

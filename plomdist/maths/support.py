@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from plomdist.arrays import Array
+from plomdist.arrays import Array, slices
 from plomdist.maths.covariance import spread_rows, squared_distances
 
 _FAR = 1e6  # standard deviations; squares of it stay finite
 SAME_PLACE = 0.02  # rows this close are repeats of one design
 _PROBES = 400
+_TILE_CELLS = 1 << 17
 _MOST_SEPARATE_COLUMNS = 200
 
 
@@ -45,8 +46,10 @@ class Support:
             self.box = self.box[0] - self.inputs[:, 0].std(), self.box[1] + self.inputs[:, 0].std()
             self.box[1][-1] = _FAR
         self.tree = KDTree(self.inputs)
-        squares = squared_distances(self.inputs[spread_rows(len(rows), _PROBES)], self.inputs)
-        gaps = np.where(squares > SAME_PLACE**2, squares, _FAR).min(axis=1)
+        probes, gaps = self.inputs[spread_rows(len(rows), _PROBES)], []
+        for tile in slices(len(probes), _TILE_CELLS // len(rows)):
+            squares = squared_distances(probes[tile], self.inputs)
+            gaps.extend(squares.min(axis=1, where=squares > SAME_PLACE**2, initial=_FAR))
         self.reach = 1.5 * np.sqrt(np.quantile(gaps, 0.99)) + 2 * SAME_PLACE
 
     def locate(self, points: Array) -> Places:

@@ -71,7 +71,8 @@ def predict(
     span = max(_TASK_CELLS // len(estimator.designs), -(-n_points * len(groups) // _MOST_TASKS))
     jobs = [(group, tile) for group in groups for tile in slices(n_points, span)]
     items = [(group, places.take(tile), _rows_of(argument, tile)) for group, tile in jobs]
-    results = pool.map(_answer, items, estimator.rows, statistic, neighbours, label="Predicting")
+    label = "Predicting" if answers.size * len(estimator.designs) > _TASK_CELLS else None
+    results = pool.map(_answer, items, estimator.rows, statistic, neighbours, label=label)
     for group, tile in reversed(jobs):
         answers[tile, :, group.places] = results.pop()
     return answers
