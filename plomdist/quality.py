@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from textwrap import TextWrapper
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from plomdist.arrays import Array, slices
 from plomdist.diagnostics import Diagnostics
-from plomdist.maths.pca import Modes, spans
+from plomdist.maths.pca import Modes, scale_in_place, spans
 from plomdist.maths.quality import (
     chain_series,
     correlations,
@@ -30,6 +31,7 @@ _MOST_BLOCKS = 6  # of the basis, which is read a whole block at a time
 _MOST_CORRELATED = 100
 _MOST_ROWS = 10_000
 _MOST_DISTANCES = 2000
+_COPY = 1e-3  # of a column's range, rms: the rebuilt training rows are no more exact
 _TILE_NUMBERS = 1 << 21
 
 
@@ -61,6 +63,7 @@ class Quality:
     distances: Array  # from some samples to their nearest training rows
     spacings: Array  # from some training rows to their nearest others
     own_row_share: float
+    copy_share: float | None  # None unless every column is discrete
     effective_sample_size: float | None
     r_hat: float | None
     r_hat_limit: float | None
@@ -96,6 +99,7 @@ class Quality:
             distances=distances,
             spacings=spacings,
             own_row_share=float(nearest_is_origin(points, origins, distances).mean()),
+            copy_share=_copy_share(learned, indices, modes, points),
             effective_sample_size=len(learned) / mixed.correlation_time if mixed else None,
             r_hat=mixed.r_hat if mixed else None,
             r_hat_limit=max(1.1, mixed.r_hat_noise) if mixed else None,
@@ -173,10 +177,11 @@ class Quality:
 
     def __str__(self) -> str:
         width = max(len(name) for name, _, _ in self.readings)
+        wrap = TextWrapper(105, "  ", "    ", break_on_hyphens=False).fill
         return "\n".join(
             [
                 self.headline,
-                *(f"  {finding.level}: {finding.text}" for finding in self.findings),
+                *(wrap(f"{finding.level}: {finding.text}") for finding in self.findings),
                 *(f"  {name:{width}}  {value}" for name, value, _ in self.readings),
             ]
         )
@@ -198,6 +203,7 @@ _JSON_FIGURES = (
     "nearest_distance",
     "training_spacing",
     "own_row_share",
+    "copy_share",
     "effective_sample_size",
     "r_hat",
     "r_hat_limit",
@@ -219,6 +225,18 @@ def _examined_columns(learned: "Learned") -> Array:
 
 def _few(blocks: list[Any]) -> list[Any]:
     return [blocks[place] for place in evenly(len(blocks), _MOST_BLOCKS)]
+
+
+def _copy_share(learned: "Learned", indices: Array, modes: Modes, points: Array) -> float | None:
+    """Latent rows never coincide, but discrete columns can round a sample back onto a training row."""
+    span = spans(modes.low, modes.high)
+    if not np.isin(indices[span > 0], learned.shaping.discrete).all():
+        return None
+    data = rebuild(learned.model.fitted, modes, indices)
+    samples = learned.shaping.apply(modes.expand(points), indices)
+    for values in (data, samples):
+        scale_in_place(values, modes.low, span)
+    return float((nearest_distances(samples, data) < _COPY).mean())
 
 
 def _column_table(learned: "Learned", indices: Array, modes: Modes, rows: Array) -> "pd.DataFrame":

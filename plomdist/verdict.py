@@ -28,6 +28,7 @@ _MUCH_OUTSIDE = 0.1
 _MUCH_NEGATIVE = 0.01
 _SLOW_MIXING = 4.0  # samples for each effective one
 _NEAR_COPY = 0.25  # of the training rows' spacing
+_FEW_ROWS = 20
 _UNKNOWN = "too few samples to tell"
 
 
@@ -58,8 +59,9 @@ def _convergence(quality: "Quality") -> Iterator[Finding]:
         yield Finding(
             "caution",
             "samples",
-            f"The samples descend from only the first {quality.n_samples:,} of the {quality.n_training_rows:,} "
-            "training rows, and may not stand for the rest. Ask for at least as many samples as rows.",
+            f"The samples descend from only the first {quality.n_samples:,} of the "
+            f"{quality.n_training_rows:,} training rows, and may not stand for the rest. Ask for at least as "
+            "many samples as rows.",
         )
 
 
@@ -112,8 +114,8 @@ def _pull(quality: "Quality") -> Iterator[Finding]:
         yield Finding(
             "caution",
             "pull",
-            f"The constraints pulled the law far from the data: {_pull_text(quality)}. There the data say little "
-            "about how columns depend on one another. Check a few samples with your simulator, or add "
+            f"The constraints pulled the law far from the data: {_pull_text(quality)}. There the data say "
+            "little about how columns depend on one another. Check a few samples with your simulator, or add "
             "simulations nearer to the targets.",
         )
 
@@ -160,19 +162,34 @@ def _chains(quality: "Quality") -> Iterator[Finding]:
 
 
 def _novelty(quality: "Quality") -> Iterator[Finding]:
-    if quality.nearest_distance < _NEAR_COPY * quality.training_spacing:
+    if quality.n_training_rows < _FEW_ROWS:
+        yield Finding(
+            "caution",
+            "rows",
+            f"{quality.n_training_rows} training rows fix even a mean only to within "
+            f"{quality.n_training_rows**-0.5:.0%} of a standard deviation, however many samples are drawn. "
+            "Add simulations.",
+        )
+    if quality.copy_share:
+        yield Finding(
+            "caution" if quality.copy_share > 0.5 else "note",
+            "copies",
+            f"Every column is discrete, and {_percent(quality.copy_share)} of the samples round back to "
+            "a training row. Name in --continuous (continuous=) the columns that can take other values.",
+        )
+    elif quality.nearest_distance < _NEAR_COPY * quality.training_spacing:
         yield Finding(
             "note",
             "copies",
-            "The samples are near copies of the training rows, and do not fill the gaps between them. A larger "
-            "--n-basis (n_basis=) lets them move farther.",
+            "The samples are near copies of the training rows, and do not fill the gaps between them. A "
+            "larger --n-basis (n_basis=) lets them move farther.",
         )
     if quality.n_components > 0.8 * quality.n_training_rows:
         yield Finding(
             "note",
             "dimension",
-            f"{quality.n_training_rows:,} rows need {quality.n_components:,} principal components, so another "
-            "simulation would probably vary in a way that no sample does.",
+            f"{quality.n_training_rows:,} rows need {quality.n_components:,} principal components, so "
+            "another simulation would probably vary in a way that no sample does.",
         )
 
 
@@ -191,33 +208,33 @@ def _percent(share: float) -> str:
 def _pull_text(quality: "Quality") -> str:
     narrowest, widest = quality.diagnostics.spread_ratios
     return (
-        f"mean moved by {quality.diagnostics.mean_shift:.2g} standard deviations, spreads {narrowest:.2g} to "
-        f"{widest:.2g} times the data's"
+        f"mean moved by {quality.diagnostics.mean_shift:.2g} standard deviations, spreads {narrowest:.2f} to "
+        f"{widest:.2f} times the data's"
     )
 
 
 def readings_of(quality: "Quality") -> list[tuple[str, str, str]]:
     spread, gap, size = quality.std_ratio, quality.correlation_gap, quality.effective_sample_size
     constrained, n_rows = bool(quality.diagnostics.constraints), quality.n_training_rows
-    moved = "Constraints move it, in related columns too."
+    moved = "Constraints move it." if constrained else ""
     no_pairs = _UNKNOWN if quality.n_samples < 3 else "only one column varies"
     readings = [
         (
             "Columns examined",
             f"{len(quality.columns):,} of {quality.n_columns:,}",
-            "Constrained columns and others, spread over the data. The next three figures are of these.",
+            "The next three figures, and the verdict, are of these.",
         )
     ] * (len(quality.columns) < quality.n_columns)
     readings += [
         (
             "Spread against the data",
             f"{spread.median:.2f} (from {spread.least:.2f} to {spread.most:.2f})" if spread else _UNKNOWN,
-            f"A column's learned standard deviation over the data's. {moved if constrained else 'It should be near 1.'}",
+            f"A column's learned standard deviation over the data's. {moved or 'It should be near 1.'}",
         ),
         (
             "Change in correlations",
             f"{gap.median:.3f} (at most {gap.most:.3f})" if gap else no_pairs,
-            f"From the data's, for a pair of columns. {moved if constrained else 'It should be near 0.'}",
+            f"From the data's, for a pair of columns. {moved or 'It should be near 0.'}",
         ),
         (
             "Outside the data's range",
@@ -227,13 +244,13 @@ def readings_of(quality: "Quality") -> list[tuple[str, str, str]]:
         (
             "Concentration d²",
             f"{quality.concentration:.3g}",
-            "How far samples stray from the rows that they started from: 0 for copies, 2 for unrelated draws.",
+            "How far samples stray from their starting rows: 0 for copies, 2 for unrelated draws.",
         ),
         (
             "Nearest training row",
             f"{quality.nearest_distance:.2g} away (the data's spacing: {quality.training_spacing:.2g})",
-            f"Medians, in standard deviations. For {quality.own_row_share:.0%} of the samples it is the row "
-            "that they started from.",
+            f"Medians, in standard deviations. For {quality.own_row_share:.0%} of the samples it is their "
+            "own starting row.",
         ),
         (
             "Effective sample size",
@@ -243,7 +260,7 @@ def readings_of(quality: "Quality") -> list[tuple[str, str, str]]:
         (
             "Agreement of chains, R-hat",
             f"{quality.r_hat:.3f} (limit {quality.r_hat_limit:.2f})" if quality.r_hat else _UNKNOWN,
-            "It is 1 when the chains, and their halves, sample the same law.",
+            "It is near 1 when the chains, and their halves, sample the same law.",
         ),
     ]
     pull = (

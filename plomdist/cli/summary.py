@@ -9,7 +9,8 @@ import plomdist
 def summary(learned: "plomdist.Learned", path: Any) -> str:
     model, diagnostics = learned.model, learned.diagnostics
     lines = [
-        f"{path}: {len(learned):,} samples of {learned.shape[1]:,} columns, learned from {len(model.latent_):,} rows",
+        f"{path}: {len(learned):,} samples of {learned.shape[1]:,} columns, "
+        f"learned from {len(model.latent_):,} rows",
         f"  {model.n_components_} principal components, {model.n_basis_} basis vectors, epsilon "
         f"{model.epsilon_:.3g}, {diagnostics.chains} chains, seed {learned.settings['seed']}",
         f"  concentration d2 {diagnostics.concentration:.3g}, correlation between a chain's matrices "
@@ -19,13 +20,14 @@ def summary(learned: "plomdist.Learned", path: Any) -> str:
         state = "met" if diagnostics.converged else "NOT MET"
         lines.append(f"  constraints {state} after {diagnostics.iterations} Newton iteration(s)")
         lines += [
-            f"    {part['name']}: {part['size']:,} targets, rms miss {part['rms_miss']:.2%}, worst {part['worst_miss']:.2%}"
+            f"    {part['name']}: {part['size']:,} targets, rms miss {part['rms_miss']:.2%}, "
+            f"worst {part['worst_miss']:.2%}"
             for part in diagnostics.constraints
         ]
         narrowest, widest = diagnostics.spread_ratios
         lines.append(
             f"  they moved the mean by {diagnostics.mean_shift:.2g} standard deviations, and made spreads "
-            f"{narrowest:.2g} to {widest:.2g} times the data's"
+            f"{narrowest:.2f} to {widest:.2f} times the data's"
         )
     lines += [f"  UNCONVERGED: {complaint}" for complaint in diagnostics.complaints]
     lines += [f"  note: {note}" for note in model.notes]

@@ -57,7 +57,7 @@ def mixing(series: Array, freedom: int) -> Mixing | None:
 
 
 def _correlation_time(series: Array, variance: float) -> float:
-    """1 + 2 Σ (1 − lag/n) ρ(lag), up to the first ρ below 0. Differences give ρ free of a fitted mean's bias."""
+    """1 + 2 Σ (1 − lag/n) ρ(lag), up to the first ρ < 0. Differences spare ρ a fitted mean's bias."""
     chains, length, size = series.shape
     centred = series - series.mean(axis=1, keepdims=True)
     gaps = sum(squared_distances(chain, chain) for chain in centred) / (chains * size)
@@ -71,7 +71,7 @@ def _correlation_time(series: Array, variance: float) -> float:
 
 
 def nearest_distances(points: Array, training: Array, *, distinct: bool = False) -> Array:
-    """From each point to its nearest training row, rms per coordinate; if `distinct`, to one unlike itself."""
+    """From each point to the nearest training row, rms per coordinate. `distinct` skips its own copies."""
     squares = np.empty(len(points))
     for part in slices(len(points), _TILE_NUMBERS // len(training)):
         tile = squared_distances(points[part].astype(np.float64), training)

@@ -27,7 +27,8 @@ class Sheet(Figure):
 def panels(count: int, across: int, height: float) -> tuple[Figure, list[Axes]]:
     """`count` panels, each `height` inches high and 1/`across` of a page wide."""
     n_rows, n_columns = -(-count // across), min(count, across)
-    figure = Sheet((_WIDTH * n_columns / across, height * n_rows + 0.25), layout="constrained")
+    figure = Sheet((_WIDTH * n_columns / across, height * n_rows + 0.25))
+    figure.set_layout_engine("constrained", h_pad=0.07, w_pad=0.09)
     for place in range(count):
         axes = figure.add_subplot(n_rows, n_columns, place + 1)
         axes.spines[["top", "right"]].set_visible(False)
@@ -60,7 +61,7 @@ def use_log_scale(axes: Axes) -> None:
 
 @contextmanager
 def page_style() -> Iterator[None]:
-    """The same look whatever the user's settings. Text stays text, for the browser's fonts know every script."""
+    """The same look whatever the user's settings. Text is left to the browser, which knows every script."""
     from matplotlib import style
 
     settings: Any = ["default", {"svg.fonttype": "none", "svg.hashsalt": "plomdist"}]

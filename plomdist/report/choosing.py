@@ -33,7 +33,7 @@ def telling_pairs(data: "pd.DataFrame") -> list[tuple[int, int]]:
     ranks = data.rank()
     bends = abs(ranks - ranks.mean())  # they show a U or a ring, which has no correlation
     strength = np.nan_to_num(np.fmax(abs(ranks.corr()).to_numpy(), abs(bends.corr()).to_numpy()))
-    strength[strength > 0.999] = 0  # a straight line says nothing
+    strength[strength > 0.99] = 0.5  # a line says little
     left = [(int(i), int(j)) for i, j in zip(*np.triu_indices(data.shape[1], 1), strict=True)]
     pairs, uses = [], np.zeros(data.shape[1])
     for _ in range(min(_PAIRS, len(left))):

@@ -48,10 +48,11 @@ class Plots:
         constrained = np.isin(self.indices, self.learned.diagnostics.constrained_columns)
         for place, axes in enumerate(grid):
             _draw_histograms(axes, self._data[:, place], self._samples[:, place])
-            axes.xaxis.label.set(**plain(self.names[place]), fontsize=9.5)
-            if constrained[place]:
-                axes.set_title("constrained", loc="right", fontsize=8.5, color=TARGET, pad=2)
-        _add_key(figure, {"data": GUIDE, "learned": LEARNED}, "s")
+            axes.title.set(
+                **plain(self.names[place]), fontsize=9.5, color=TARGET if constrained[place] else DATA
+            )
+        marked = {"name of a constrained column": TARGET} if constrained.any() else {}
+        _add_key(figure, {"data": GUIDE, "learned": LEARNED, **marked}, "s")
         return figure
 
     def scatter(self) -> Figure:
@@ -64,11 +65,20 @@ class Plots:
             )
         pairs = telling_pairs(pd.DataFrame(_some(self._data)))
         figure, grid = panels(len(pairs), 3 if len(pairs) > 1 else 2, 2.9 if len(pairs) > 1 else 3.8)
-        data, samples = _some(self._data), _some(self._samples)
-        for axes, pair in zip(grid, pairs, strict=True):
-            _draw_points(axes, *samples[:, pair].T, LEARNED, 3.5, 0.25 if len(samples) > 500 else 0.8)
-            _draw_points(axes, *data[:, pair].T, DATA, 2.4 if len(data) < 1000 else 1.2, 0.9)
-            for axis, place in zip((axes.xaxis, axes.yaxis), pair, strict=True):
+        discrete = np.isin(self.indices, self.learned.shaping.discrete)
+        low, high = np.transpose(
+            [_view(*column) for column in zip(self._data.T, self._samples.T, strict=True)]
+        )
+        data, samples = (
+            np.where(discrete | ((low <= rows) & (rows <= high)), rows, np.nan)
+            for rows in (_some(self._data), _some(self._samples))
+        )
+        for axes, (x, y) in zip(grid, pairs, strict=True):
+            _draw_points(
+                axes, samples[:, x], samples[:, y], LEARNED, 3.5, 0.25 if len(samples) > 500 else 0.8
+            )
+            _draw_points(axes, data[:, x], data[:, y], DATA, 2.4 if len(data) < 1000 else 1.8, 0.9)
+            for axis, place in zip((axes.xaxis, axes.yaxis), (x, y), strict=True):
                 axis.label.set(**plain(self.names[place]), fontsize=9.5)
         _add_key(figure, {"data": DATA, "learned": LEARNED}, "o")
         return figure
@@ -144,14 +154,21 @@ def _some(rows: Array) -> Array:
     return rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_POINTS]]
 
 
+def _view(data: Array, samples: Array) -> tuple[float, float]:
+    """The range of a column's values, less the outliers that would squeeze the rest into a corner."""
+    both = np.concatenate([data, samples])
+    bulk = np.array([np.quantile(values, [0.02, 0.98]) for values in (data, samples)])
+    reach = 0.6 * np.ptp(bulk) if np.ptp(bulk) > 1e-6 * np.ptp(both) else np.inf
+    return max(both.min(), bulk.min() - reach), min(both.max(), bulk.max() + reach)
+
+
 def _dots(count: int) -> tuple[float, float]:
     """A size and an opacity at which so many points can be told apart."""
     return (6, 0.9) if count <= 60 else (4, 0.7) if count <= 500 else (2.5, 0.5)
 
 
 def _draw_points(axes: Axes, x: Any, y: Any, colour: str, size: float, alpha: float, label: str = "") -> None:
-    options = {"markersize": size, "markeredgewidth": 0, "rasterized": len(x) > 150, "label": label}
-    axes.plot(x, y, "o", color=colour, alpha=alpha, **options)
+    axes.plot(x, y, "o", color=colour, alpha=alpha, ms=size, mew=0, rasterized=len(x) > 150, label=label)
 
 
 def _describe(axes: Axes, title: str, x: str, y: str) -> None:
@@ -163,13 +180,14 @@ def _describe(axes: Axes, title: str, x: str, y: str) -> None:
 def _add_legend(axes: Axes) -> None:
     """In room made for it above the plot."""
     low, high = axes.get_ylim()
-    axes.set_ylim(low, high + 0.15 * (high - low))
-    axes.legend(fontsize=8.5, frameon=False, ncols=2, loc="upper center", borderaxespad=0, columnspacing=1)
+    axes.set_ylim(low, high + 0.18 * (high - low))
+    spacing = {"borderaxespad": 0, "columnspacing": 1, "handletextpad": 0.4, "handlelength": 1}
+    axes.legend(fontsize=8.5, frameon=False, ncols=2, loc="upper center", markerscale=1.5, **spacing)
 
 
 def _add_key(figure: Figure, colours: dict[str, str], marker: str) -> None:
     handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour in colours.values()]
-    figure.legend(handles, list(colours), loc="outside upper right", ncols=2, frameon=False, fontsize=9.5)
+    figure.legend(handles, list(colours), loc="outside upper right", ncols=3, frameon=False, fontsize=9.5)
 
 
 def _draw_histograms(axes: Axes, data: Array, samples: Array) -> None:
@@ -183,10 +201,7 @@ def _draw_histograms(axes: Axes, data: Array, samples: Array) -> None:
             axes.vlines(present, 0, counts / len(values), color=colour, linewidth=width, alpha=0.8)
         axes.margins(x=0.1)
     else:
-        ends = np.array([np.quantile(values, [0.002, 0.998]) for values in (data, samples)])
-        ends = ends if np.ptp(ends) > 1e-6 * np.ptp(levels) else levels
-        bins = int(np.clip(1.5 * len(data) ** 0.5, 8, 40))
-        edges = np.linspace(ends.min(), ends.max(), bins + 1)
+        edges = np.linspace(*_view(data, samples), int(np.clip(1.8 * len(data) ** 0.5, 8, 40)) + 1)
         if (levels == np.rint(levels)).all():  # bins that hold unequal numbers of levels would look jagged
             step = np.ceil(edges[1] - edges[0])
             edges = np.floor(edges[0]) - 0.5 + step * np.arange(np.ptp(edges) // step + 2)

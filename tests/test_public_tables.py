@@ -1,0 +1,99 @@
+"""Other people's tables, as they saved them, through the command line."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+import pytest
+from families import SHARED_DATA
+
+import plomdist
+from plomdist.cli.main import main
+
+FILES = sorted(path.name for path in SHARED_DATA.glob("*") if path.suffix != ".md")
+pytestmark = pytest.mark.skipif(not FILES, reason="the public tables are not beside the checkout")
+
+
+def learn(file, out):
+    assert main(["learn", str(file), "--out", str(out), "--samples", "10000"]) == 0
+    return out
+
+
+@pytest.fixture(scope="module")
+def clean_run(tmp_path_factory):
+    return functools.cache(
+        lambda name: learn(SHARED_DATA / name, tmp_path_factory.mktemp("run") / "run.zarr")
+    )
+
+
+def read_with_pandas(name):
+    if name.endswith(".txt"):
+        return pd.read_csv(SHARED_DATA / name, sep="\t", header=None).add_prefix("column_")
+    table = pd.read_csv(SHARED_DATA / name, engine="pyarrow")
+    return table.drop(columns="#Num", errors="ignore").dropna(axis=1, how="all")
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_table_goes_through_and_keeps_its_spread(name, clean_run, tmp_path):
+    run, data = str(clean_run(name)), read_with_pandas(name)
+    assert main(["report", run, "--out", str(tmp_path / "report.html")]) == 0
+    assert main(["export", run, "--out", str(tmp_path / "samples.csv")]) == 0
+    verdict = "caution" if name == "DL_summary.csv" else "sound"  # all discrete, so its samples are copies
+    assert f'class="verdict {verdict}"' in (tmp_path / "report.html").read_text("utf-8")
+
+    samples = pd.read_csv(tmp_path / "samples.csv", engine="pyarrow")
+    assert (len(samples), list(samples)) == (10_000, list(data))
+    varying = data.columns[data.nunique() > 1]
+    spread = data[varying].std()
+    assert (samples[varying].std() / spread).to_numpy() == pytest.approx(1, abs=0.02)
+    assert ((samples - data.mean())[varying].mean() / spread).to_numpy() == pytest.approx(0, abs=0.02)
+    assert samples[varying].corr().to_numpy() == pytest.approx(data[varying].corr().to_numpy(), abs=0.05)
+    for column in data.columns[data.nunique() <= 25]:
+        wanted, found = (table[column].value_counts(normalize=True).to_dict() for table in (data, samples))
+        assert found == pytest.approx(wanted, abs=1e-3), column
+
+
+def as_text(rows, delimiter, ending="\n"):
+    return "".join(delimiter.join(row) + ending for row in rows)
+
+
+def with_decimal_commas(rows):
+    return [[cell.replace(".", ",") for cell in row] for row in rows]
+
+
+# Each takes the header (one row or none) and the body, as the cells that the file holds.
+VARIANTS = {
+    "semicolons, decimal commas, a byte-order mark and CRLF": lambda header, body: (
+        "\ufeff" + as_text(header + with_decimal_commas(body), ";", "\r\n")
+    ),
+    "tabs, a title, blank rows and CR": lambda header, body: as_text(
+        [["Résultats de l'étude"], [], *header, *body[:50], [], *body[50:], []], "\t", "\r"
+    ),
+    "runs of spaces": lambda header, body: as_text(
+        [[cell or "NaN" for cell in row] for row in header + body], "   "
+    ),
+    "no header": lambda header, body: as_text(body, ","),
+    "quoted, accented names": lambda header, body: as_text(
+        [[cell if cell == "#Num" else f'"é {cell}"' for cell in row] for row in header] + body, ","
+    ),
+}
+
+
+@pytest.mark.parametrize("variant", [*VARIANTS, "parquet"])
+@pytest.mark.parametrize("name", FILES)
+def test_a_variant_gives_the_same_samples(name, variant, clean_run, tmp_path):
+    has_header = name.endswith(".csv")
+    rows = [line.split("," if has_header else "\t") for line in (SHARED_DATA / name).read_text().splitlines()]
+    header, body = rows[:has_header], rows[has_header:]
+    if variant == "parquet":
+        values = [[float(cell or "nan") for cell in row] for row in body]
+        names = header[0] if header else list("xyz")
+        pd.DataFrame(values, columns=names).to_parquet(file := tmp_path / "table.parquet")
+    else:
+        (file := tmp_path / name).write_bytes(VARIANTS[variant](header, body).encode())
+    learned, clean = plomdist.load(learn(file, tmp_path / "run.zarr")), plomdist.load(clean_run(name))
+    np.testing.assert_array_equal(learned.to_numpy(), clean.to_numpy())
+    if has_header and variant != "no header":
+        assert [
+            label.removeprefix("é ") for label in learned.model.columns.names
+        ] == clean.model.columns.names
