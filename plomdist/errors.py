@@ -9,9 +9,9 @@ class UnreachableError(PlomError):
     """A path that a task needs is not there. The engine adds which worker ran the task."""
 
     def seen_by(self, worker: str) -> PlomError:
-        return PlomError(
+        return ResumableError(
             f"{worker}: {self} Every worker must see the input and the output under the same names: put them "
-            "on a shared disk (from Python, pass `store`)."
+            "on a shared disk (from Python, pass `store`), then run again with --resume."
         )
 
 

@@ -5,7 +5,11 @@ import sys
 import time
 from functools import cache
 from types import TracebackType
-from typing import NoReturn
+from typing import Any, NoReturn
+
+_FAILED_TAG = 29_174
+_FIRST_RANK_SECONDS = 2
+_PATIENCE_SECONDS = 20
 
 
 def launched_copies() -> int:
@@ -14,29 +18,36 @@ def launched_copies() -> int:
 
 
 def launched_rank() -> int:
-    return _first_set("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
+    world = _world()
+    return world.rank if world else _first_set("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
 
 
 def _first_set(*names: str) -> int:
-    return next((int(os.environ[name]) for name in names if name in os.environ), 0)
+    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()), 0)
 
 
-def defer_to_first_rank(status: int) -> None:
-    """Most errors strike every rank. Rank 0 gets the time to report it and end the job."""
-    if rank := launched_rank():
-        time.sleep(2 + min(rank, 20) / 10)
-        if _world_size() == 1:  # no MPI job joins these copies, so nobody will end this one
-            os._exit(status)
+def defer_to_lower_ranks(status: int) -> None:
+    """Most errors strike several ranks. This returns on the lowest, which reports it and ends the job."""
+    if not (rank := launched_rank()):
+        return
+    time.sleep(_FIRST_RANK_SECONDS)
+    if not (world := _world()):  # no MPI job joins these copies, so nobody may end this one
+        time.sleep(_FIRST_RANK_SECONDS)
+        os._exit(status)
+    for higher in range(rank + 1, world.size):
+        world.Isend(b"", higher, _FAILED_TAG)
+    for _ in range(20):
+        if world.Iprobe(tag=_FAILED_TAG):
+            return time.sleep(_PATIENCE_SECONDS)
+        time.sleep(0.05)
 
 
 def end_job(status: int) -> NoReturn:
     """Exit at once, and take the other ranks along: they would wait for this one for ever."""
-    sys.stdout.flush()
-    sys.stderr.flush()
-    if _world_size() > 1:
-        time.sleep(0.1)  # the launcher drops output that it has not yet forwarded
+    if world := _world():
+        time.sleep(0.3)  # the launcher drops output that it has not yet forwarded
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPICH would add a line of its own
-        sys.modules["mpi4py.MPI"].COMM_WORLD.Abort(status)
+        world.Abort(status)
     os._exit(status)
 
 
@@ -46,13 +57,19 @@ def end_job_on_error() -> None:
     show = sys.excepthook
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        defer_to_first_rank(1)
-        show(kind, error, trace)
-        end_job(1)
+        try:
+            defer_to_lower_ranks(1)
+            show(kind, error, trace)
+            sys.stderr.flush()
+            sys.stdout.flush()
+        finally:
+            end_job(1)
 
     sys.excepthook = hook
 
 
-def _world_size() -> int:
-    world = getattr(sys.modules.get("mpi4py.MPI"), "COMM_WORLD", None)
-    return world.size if world else 1
+def _world() -> Any:
+    """The communicator of all ranks, if MPI is running and there are several."""
+    mpi: Any = sys.modules.get("mpi4py.MPI")
+    running = hasattr(mpi, "Is_finalized") and mpi.Is_initialized() and not mpi.Is_finalized()
+    return mpi.COMM_WORLD if running and mpi.COMM_WORLD.size > 1 else None

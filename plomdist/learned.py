@@ -14,9 +14,11 @@ from plomdist.arrays import Array, slices
 from plomdist.diagnostics import Diagnostics
 from plomdist.engines import open_engine
 from plomdist.errors import PlomError
+from plomdist.jobs import write_fit
 from plomdist.maths.linalg import mean_and_covariance, second_moment
 from plomdist.maths.pca import Modes
 from plomdist.maths.shaping import Shaping
+from plomdist.quality import Quality
 from plomdist.records import read_samples, sample_contents
 from plomdist.storage.store import Store, digest, recognise_store
 from plomdist.storage.workspace import workspace
@@ -47,7 +49,8 @@ class Expander:
 class Learned:
     """Rows come in matrices of N: row i is in matrix i // N and started from training row i % N.
 
-    Columns go by name, pattern or 0-based index; rows by index, slice or mask. Values are in the data's units.
+    Columns go by name, pattern or 0-based index; rows by index, slice or mask.
+    Values are in the data's units.
     """
 
     def __init__(
@@ -63,9 +66,9 @@ class Learned:
         self._identity, self._once = identity, once
 
     @classmethod
-    def from_store(cls, store: Store, model: "PLoM") -> "Learned":
+    def from_store(cls, store: Store, model: "PLoM", once: Callable[..., Any] | None = None) -> "Learned":
         identity = {name: store.record["identity"][name] for name in ("sampling settings", "constraints")}
-        return cls(model, *read_samples(store, model.fitted.shaping), identity)
+        return cls(model, *read_samples(store, model.fitted.shaping), identity, once)
 
     def __len__(self) -> int:
         return len(self.latent)
@@ -83,6 +86,12 @@ class Learned:
     @cached_property
     def fingerprint(self) -> str:
         return digest(self.model._identity, self._identity, self.latent)
+
+    @cached_property
+    def quality(self) -> Quality:
+        """Whether to trust the samples: their likeness to the data, the chains' mixing, and a verdict."""
+        with open_engine():  # for its one BLAS thread: many small products crawl on a busy machine
+            return Quality.of(self)
 
     def to_numpy(self, columns: Any = None, rows: Any = None) -> Array:
         """A float64 array (rows, columns)."""
@@ -116,7 +125,7 @@ class Learned:
         return self.model.columns.to_pandas(self.to_numpy(indices, rows), indices)
 
     def to_xarray(self, columns: Any = None, rows: Any = None, *, lazy: bool = False) -> "xr.Dataset":
-        """Fields come back with their dimensions and coordinates. With `lazy`, they are backed by `to_dask`."""
+        """Fields come back with their dimensions and coordinates. With `lazy`, `to_dask` backs them."""
         indices = self.model.columns.resolve(columns)
         return self.model.columns.to_xarray((self.to_dask if lazy else self.to_numpy)(indices, rows), indices)
 
@@ -155,12 +164,16 @@ class Learned:
 
         return Conditional(self, columns, points, **options)
 
-    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write a self-contained store. If the samples were drawn under MPI, every rank calls this."""
-        with open_engine() as pool:
-            once = self._once or pool.once
-        overwrite = overwrite or once(self.model._holds_only_model, path)
-        with workspace(path, once, recognise_store, overwrite=overwrite) as work:
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False, engine: Any = None) -> None:
+        """Write a self-contained store.
+
+        Every rank calls this if the samples were drawn under MPI, or if `engine` is a communicator.
+        """
+        with open_engine(engine) as pool:
+            once = self._once if self._once and engine is None else pool.once
+        with workspace(
+            path, once, recognise_store, overwrite=overwrite, adds_to=self.model._identity
+        ) as work:
             once(self.write, work.result)
 
     def export(
@@ -177,19 +190,30 @@ class Learned:
         from plomdist.stages.export import export_samples
 
         described, latent = self.model.columns, self._rows(rows)
-        options = {"fingerprint": self.fingerprint, "overwrite": overwrite, "resume": resume}
+        options: dict[str, Any] = {"fingerprint": self.fingerprint, "overwrite": overwrite, "resume": resume}
         with open_engine(engine) as pool:
             export_samples(
                 pool, latent, self.expander, described, described.resolve(columns), path, **options
             )
 
     def write(self, path: Path) -> None:
-        record = {"identity": self._identity, "diagnostics": self.diagnostics.to_json()}
-        self.model._write(path, record, sample_contents(self.latent, self.shaping, self.diagnostics))
+        record = {
+            "identity": self.model._identity | self._identity,
+            "diagnostics": self.diagnostics.to_json(),
+        }
+        write_fit(
+            path, self.model.fitted, record, sample_contents(self.latent, self.shaping, self.diagnostics)
+        )
 
     def __repr__(self) -> str:
         state = "" if self.diagnostics.converged else ", NOT CONVERGED"
-        return f"<Learned: {len(self):,} rows of {self.shape[1]:,} columns, {len(self.diagnostics.target_labels):,} targets{state}>"
+        targets = len(self.diagnostics.target_labels)
+        return f"<Learned: {len(self):,} rows of {self.shape[1]:,} columns, {targets:,} targets{state}>"
+
+    def _repr_html_(self) -> str:
+        from plomdist.notebook import learned_html
+
+        return learned_html(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_once": None}
@@ -204,7 +228,8 @@ class Learned:
             return self.latent[chosen if chosen.size else []]
         except (IndexError, TypeError, ValueError) as error:
             raise PlomError(
-                f"rows does not pick from {len(self):,} samples ({error}). Give an index, a slice, or a list or mask."
+                f"rows does not pick from {len(self):,} samples ({error}). Give an index, a slice, or "
+                "a list or mask."
             ) from None
 
     @cached_property

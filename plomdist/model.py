@@ -1,9 +1,7 @@
 """The model: fit it to data, then sample it."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+import copy
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,17 +16,15 @@ from plomdist.declarations import resolve_bounds
 from plomdist.diagnostics import Diagnostics
 from plomdist.engines import Engine, open_engine
 from plomdist.errors import PlomError
+from plomdist.jobs import Location, fit_within, open_job
 from plomdist.learned import Learned
-from plomdist.provenance import environment, note_other_environment
 from plomdist.readers import read
-from plomdist.records import fit_contents, follow_store, read_fit
-from plomdist.stages.fit import Fit, FitSettings, Temporary, fit_model, read_data
+from plomdist.records import follow_store, read_fit
+from plomdist.stages.fit import Fit, FitSettings
 from plomdist.stages.sample import sample
 from plomdist.storage.basis import Basis
-from plomdist.storage.store import Contents, Store, digest, open_store, recognise_store, write_store
-from plomdist.storage.workspace import Workspace, workspace
-
-Location = str | os.PathLike[str]
+from plomdist.storage.store import Store, open_store
+from plomdist.storage.workspace import Workspace
 
 
 class PLoM:
@@ -78,9 +74,9 @@ class PLoM:
 
         With `store`, the fitted model is written there, its basis straight from the workers.
         """
-        with open_engine(engine) as pool, self._working(store, pool, resume, overwrite) as work:
-            self._fit_within(data, pool, work)
-        return self
+        with open_engine(engine) as pool, open_job(store, pool, resume, overwrite) as work:
+            fitted = self._fitted_within(data, pool, work)
+        return self._adopt(fitted, work)
 
     def sample(
         self,
@@ -102,10 +98,8 @@ class PLoM:
         at constraints that are not met; and the papers' `damping` (f₀), `time_step` (Δt), `burn_in` (ℓ₀),
         `thinning` (M₀) and `constraint_tol` (τ_c).
         """
-        with open_engine(engine) as pool:
-            overwrite = overwrite or (store is not None and pool.once(self._holds_only_model, store))
-            with self._working(store, pool, resume, overwrite) as work:
-                return self._sample_within(n_samples, constraints, seed, chains, options, pool, work)
+        with open_engine(engine) as pool, open_job(store, pool, resume, overwrite, self._identity) as work:
+            return self._sample_within(n_samples, constraints, seed, chains, options, pool, work)
 
     @property
     def fitted(self) -> Fit:
@@ -155,65 +149,44 @@ class PLoM:
     def basis(self) -> Basis:
         return self.fitted.basis
 
+    def training_rows(self, columns: Any = None) -> Array:
+        """The data, (N, columns), rebuilt from the basis: exact but for what `pca_tol` left out."""
+        from plomdist.rebuilding import training_rows
+
+        return training_rows(self.fitted, self.columns.resolve(columns))
+
+    def _repr_html_(self) -> str:
+        from plomdist.notebook import model_html
+
+        return model_html(self)
+
     def __repr__(self) -> str:
         if self._fit is None:
-            return f"PLoM(pca_tol={self.pca_tol}, epsilon={self.epsilon}, n_basis={self.n_basis}, balance={self.balance})"
+            return (
+                f"PLoM(pca_tol={self.pca_tol}, epsilon={self.epsilon}, n_basis={self.n_basis}, "
+                f"balance={self.balance})"
+            )
         return (
-            f"<PLoM fitted to {len(self.latent_):,} rows of {len(self.columns):,} columns: {self.n_components_} "
-            f"components, {self.n_basis_} basis vectors, epsilon {self.epsilon_:.3g}>"
+            f"<PLoM fitted to {len(self.latent_):,} rows of {len(self.columns):,} columns: "
+            f"{self.n_components_} components, {self.n_basis_} basis vectors, epsilon {self.epsilon_:.3g}>"
         )
 
-    @contextmanager
-    def _working(
-        self, store: Location | None, pool: Engine, resume: bool, overwrite: bool
-    ) -> Iterator[Workspace | None]:
-        if store is None:
-            if resume:
-                raise PlomError(
-                    "resume=True needs the checkpoints of an earlier run. Pass that run's `store`."
-                )
-            yield None
-            return
-        with workspace(store, pool.once, recognise_store, resume=resume, overwrite=overwrite) as work:
-            note_other_environment(work)
-            yield work
-        follow_store(self.basis, work.result, work.out)
-
-    def _holds_only_model(self, store: Location) -> bool:
-        """Samples may be added to the store that `fit` wrote."""
-        return recognise_store(Path(store).expanduser()) == self._identity
-
-    def _fit_within(self, data: Any, pool: Engine, work: Workspace | None) -> None:
+    def _fitted_within(self, data: Any, pool: Engine, work: Workspace | None) -> "PLoM":
+        """A fitted copy. If the job fails, this model stays as it was."""
         dataset = pool.everywhere(read, data)
         bounds = resolve_bounds(dataset.columns, self.positive, self.bounds)
         settings = FitSettings(
             self.pca_tol, self.epsilon, self.n_basis, bounds, dataset.columns.resolve(self.continuous)
         )
-        parameters = {name: getattr(self, name) for name in ("pca_tol", "epsilon", "n_basis", "balance")}
-        parameters["declarations"] = digest(*bounds, settings.continuous)
+        model = copy.copy(self)
+        model._fit, model._identity = fit_within(work, dataset, settings, self.balance, pool)
+        return model
+
+    def _adopt(self, fitted: "PLoM", work: Workspace | None) -> "PLoM":
         if work:
-            work.agree(**{"model settings": parameters})
-        reduction = read_data(
-            dataset, self.pca_tol, pool, (lambda: work.scratch) if work else Temporary(pool)
-        )
-        identity = {
-            "model settings": parameters,
-            "data": digest(reduction.fingerprint, dataset.columns.to_json()),
-        }
-        if work is None:
-            self._fit, self._identity = fit_model(dataset, reduction, settings, pool, None), identity
-            return
-        work.agree(**identity)
-        if work.finished or (work.resumed and pool.once(_is_whole, work.result)):
-            progress.report("The fit is done already")
-            self._fit, self._identity = (
-                read_fit(open_store(work.out if work.finished else work.result)),
-                identity,
-            )
-            return
-        pool.once(work.restart)
-        self._fit, self._identity = fit_model(dataset, reduction, settings, pool, work.result), identity
-        pool.once(self._write, work.result, {}, {})
+            follow_store(fitted.basis, work.result, work.out)
+        self._fit, self._identity = fitted._fit, fitted._identity
+        return self
 
     def _sample_within(
         self,
@@ -229,31 +202,20 @@ class PLoM:
             earlier = work.identity.get("sampling settings", {}) if work else {}
             seed = earlier.get("seed", pool.once(lambda: int(np.random.default_rng().integers(2**53))))
         request, identity = make_request(self, count, constraints, seed, chains, options, pool)
+        model = copy.copy(self)  # a later fit of this model must not change these samples
         if work:
-            if work.finished and "constraints" not in work.identity:
+            if work.finished and (work.resumed or "constraints" not in work.identity):  # it holds only a fit
                 work.reopen()
             work.agree(**self._identity, **identity)
             if work.finished:
                 progress.report(f"{work.out} is finished already")
-                return Learned.from_store(open_store(work.out), self)
+                return pool.everywhere(lambda: Learned.from_store(open_store(work.out), model, pool.once))
         outcome = sample(self.fitted, request, pool, work.scratch if work else None)
         diagnostics = Diagnostics.of(outcome, request.targets, self.latent_)
-        model = PLoM.__new__(PLoM)
-        vars(model).update(vars(self))  # a later fit of this model must not change these samples
         learned = Learned(model, outcome.latent, outcome.shaping, diagnostics, identity, pool.once)
         if work:
             pool.once(learned.write, work.result)
         return learned
-
-    def _write(self, path: Path, record: dict[str, Any], contents: Contents) -> None:
-        """Write this model as a store, with further entries."""
-        model, arrays = fit_contents(self.fitted)
-        identity = self._identity | record.get("identity", {})
-        write_store(
-            path,
-            {"written_by": environment(), "model": model, **record, "identity": identity},
-            arrays | contents,
-        )
 
     @classmethod
     def _from_store(cls, store: Store) -> "PLoM":
@@ -270,14 +232,6 @@ class PLoM:
 
 class _NotFittedError(PlomError, AttributeError):
     pass
-
-
-def _is_whole(path: Path) -> bool:
-    try:
-        open_store(path).verify()
-    except PlomError:
-        return False
-    return True
 
 
 def learn(
@@ -297,9 +251,11 @@ def learn(
     """`fit` and `sample` as one job, with checkpoints, whose result is the store `out`."""
     model = model or PLoM()
     whole_number("The number of samples", n_samples)
-    with open_engine(engine) as pool, model._working(out, pool, resume, overwrite) as work:
-        model._fit_within(data, pool, work)
-        return model._sample_within(n_samples, constraints, seed, chains, options, pool, work)
+    with open_engine(engine) as pool, open_job(out, pool, resume, overwrite) as work:
+        fitted = model._fitted_within(data, pool, work)
+        learned = fitted._sample_within(n_samples, constraints, seed, chains, options, pool, work)
+    model._adopt(fitted, work)
+    return learned
 
 
 def load(path: Location, *, verify: bool = False) -> Learned:

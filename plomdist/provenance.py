@@ -24,7 +24,8 @@ def note_other_environment(work: Workspace) -> None:
     """Say so if the job was started on another processor type or with other libraries."""
     if not work.finished and (changes := work.once(_changes, work)):
         progress.report(
-            f"The run was started with {changes}. It continues, but its last digits may differ from an unbroken run's."
+            f"The run was started with {changes}. It continues, but its samples may differ from an "
+            "unbroken run's."
         )
 
 

@@ -45,7 +45,9 @@ def fit_contents(fit: Fit) -> tuple[dict[str, Any], Contents]:
         ("summary", fit.basis.summary, "statistic"),
         ("basis", fit.basis.vectors, "component"),
     ]:
-        contents[name] = values if isinstance(values, StoredArray) else (values, ("column", axis))
+        # A chunk is a block, so that a loaded basis is expanded in the same pieces, to the same bits.
+        block = fit.basis.block
+        contents[name] = values if isinstance(values, StoredArray) else (values, ("column", axis), block)
     return record, contents
 
 

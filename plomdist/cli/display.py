@@ -12,6 +12,7 @@ class Display:
     def __init__(self) -> None:
         self.label: str | None = None
         self.bar: Any = None
+        self.last_line = ""
         self.opened = self.started = self.logged = time.monotonic()
 
     def __enter__(self) -> "Display":
@@ -29,7 +30,7 @@ class Display:
         now = time.monotonic()
         if done >= total:
             self._begin(None)
-            if not sys.stderr.isatty():
+            if not sys.stderr.isatty() and self.last_line != f"{label}: done":
                 self._log(f"{label}: done")
         elif sys.stderr.isatty():
             self._draw(done, total, now)
@@ -53,5 +54,5 @@ class Display:
             self.bar.update(done - self.bar.n)
 
     def _log(self, text: str) -> None:
-        self.logged = time.monotonic()
+        self.logged, self.last_line = time.monotonic(), text
         print(f"[{self.logged - self.opened:7.1f} s] {text}", file=sys.stderr, flush=True)

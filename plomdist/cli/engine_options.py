@@ -1,13 +1,12 @@
 """The options that say where a command's work runs."""
 
 import argparse
-import logging
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import plomdist
-from plomdist import progress
+from plomdist.cli.dask_cluster import connect, start_cluster
 from plomdist.errors import PlomError
 from plomdist.launcher import launched_copies
 
@@ -18,7 +17,8 @@ def add_engine_options(parser: argparse.ArgumentParser) -> None:
         "--engine",
         choices=["auto", "local", "mpi", "dask"],
         default="auto",
-        help="auto (the default) uses MPI under an MPI launcher, Dask with --scheduler, else this machine's cores",
+        help="auto (the default) uses MPI under an MPI launcher, Dask with --scheduler, else "
+        "this machine's cores",
     )
     group.add_argument(
         "--workers", type=int, metavar="K", help="how many cores or Dask workers to use (default: all cores)"
@@ -31,12 +31,15 @@ def add_engine_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def engine_kind(args: argparse.Namespace) -> str:
+    if args.engine != "auto":
+        return args.engine
+    return "dask" if args.scheduler else "mpi" if launched_copies() > 1 else "local"
+
+
 @contextmanager
 def chosen_engine(args: argparse.Namespace) -> Iterator[Any]:
-    copies = launched_copies()
-    kind = args.engine
-    if kind == "auto":
-        kind = "dask" if args.scheduler else "mpi" if copies > 1 else "local"
+    kind = engine_kind(args)
     if args.scheduler and kind != "dask":
         raise PlomError(f"--scheduler names a Dask cluster, but the engine is {kind}. Drop one of the two.")
     if args.workers is not None and args.workers < 1:
@@ -45,8 +48,10 @@ def chosen_engine(args: argparse.Namespace) -> Iterator[Any]:
         engine = args.workers
         if kind == "mpi":
             engine = _mpi_world()
+        elif args.scheduler:
+            engine = stack.enter_context(connect(args.scheduler, args.workers or 1))
         elif kind == "dask":
-            engine = _dask_client(args, stack)
+            engine = stack.enter_context(start_cluster(args.workers))
         yield stack.enter_context(plomdist.open_engine(engine))
 
 
@@ -56,36 +61,7 @@ def _mpi_world() -> Any:
     except (ImportError, RuntimeError) as error:
         raise PlomError(
             f"MPI cannot be used ({str(error).splitlines()[0]}). On a cluster, load the site's MPI and run "
-            '`pip install ".[mpi]"`; on a laptop, `pip install ".[mpich]"`.'
+            '`pip install ".[mpi]"`; on a laptop, `pip install ".[mpich]"`. To do without MPI, give '
+            "--engine local."
         ) from None
     return MPI.COMM_WORLD
-
-
-def _dask_client(args: argparse.Namespace, stack: ExitStack) -> Any:
-    from distributed import Client, LocalCluster
-
-    if not args.scheduler:
-        with plomdist.open_engine(args.workers) as local:
-            workers = local.workers
-        cluster = LocalCluster(
-            n_workers=workers,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            dashboard_address="127.0.0.1:0",
-            scheduler_kwargs={"dashboard": False},
-            memory_limit=0,
-            silence_logs=logging.CRITICAL,
-        )
-        return stack.enter_context(Client(stack.enter_context(cluster)))
-    where = "scheduler_file" if args.scheduler.endswith(".json") else "address"
-    try:
-        client = stack.enter_context(Client(**{where: args.scheduler}))
-    except (OSError, ValueError, TypeError, RuntimeError) as error:
-        raise PlomError(
-            f"Cannot reach a Dask scheduler at {args.scheduler} ({error}). Check the address and, for tls://, "
-            "Dask's certificate settings."
-        ) from None
-    if not client.nthreads():
-        progress.report("Waiting for a Dask worker to join")
-    client.wait_for_workers(args.workers or 1)
-    return client

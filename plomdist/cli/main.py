@@ -1,35 +1,42 @@
 """Parsing, signals and exit codes. A command's module has `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import io
 import os
 import signal
 import sys
+from contextlib import redirect_stderr
 from functools import partial
 from importlib import import_module
-from typing import Any
 
+from plomdist.cli.dask_cluster import stop_own_workers
 from plomdist.cli.display import Display
+from plomdist.cli.engine_options import engine_kind
+from plomdist.cli.signals import on_stop_signal
 from plomdist.errors import PlomError
-from plomdist.launcher import defer_to_first_rank, end_job, launched_copies, launched_rank
+from plomdist.launcher import defer_to_lower_ranks, end_job, launched_copies, launched_rank
 from plomdist.progress import listening
 from plomdist.version import __version__
 
 COMMANDS = {
     "learn": "learn the law of some data, under constraints if you have any, and draw more samples",
     "info": "summarise a result, and check that it is whole",
+    "report": "write one web page that shows whether to trust a result",
     "export": "write a result's samples as zarr, npy, CSV, Parquet or xlsx",
     "predict": "predict outputs, with their uncertainty, at inputs that you give",
     "optimize": "find the best design under uncertainty, with no further simulation",
     "validate": "measure how well rows are predicted when they are held out",
     "convergence": "see whether more simulations would change what is learned",
     "example": "run a worked example, which makes its own data",
+    "credentials": "make a private TLS key for a Dask cluster that spans machines",
 }
 
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="plomdist",
-        description="Many more samples from a few hundred simulations, by probabilistic learning on manifolds.",
+        description="Many more samples from a few hundred simulations, by probabilistic learning on "
+        "manifolds.",
         epilog="Try `plomdist example ap1`, or `plomdist COMMAND --help`.",
     )
     parser.add_argument("--version", action="version", version=f"plomdist {__version__}")
@@ -47,34 +54,54 @@ def main(arguments: list[str] | None = None) -> int:
 
 def run() -> None:
     """The entry point, which owns the process."""
-    args = build_parser().parse_args()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, partial(_stop, hasattr(args, "resume")))
+    args = _parse_on_every_rank()
+    on_stop_signal(partial(_stop, args))
     try:
         status = _execute(args)
         sys.stdout.flush()
     except BrokenPipeError:  # as in `plomdist info RUN | head`
         os._exit(141)
-    if status and launched_copies() > 1:
+    if status and _is_one_of_many(args):
         end_job(status)
     sys.exit(status)
 
 
-def _execute(args: argparse.Namespace) -> int:
+def _parse_on_every_rank() -> argparse.Namespace:
+    """A mistake in the arguments is the same on all ranks, so only the first reports it."""
     try:
-        with Display() as display, listening(None if launched_rank() else display):
+        with redirect_stderr(io.StringIO() if launched_rank() else sys.stderr):
+            return build_parser().parse_args()
+    except SystemExit as stop:
+        if stop.code:
+            defer_to_lower_ranks(2)
+        raise
+
+
+def _is_one_of_many(args: argparse.Namespace) -> bool:
+    """Whether this process is a rank of an MPI job. Copies on another engine each speak for themselves."""
+    return launched_copies() > 1 and "engine" in args and engine_kind(args) == "mpi"
+
+
+def _execute(args: argparse.Namespace) -> int:
+    quiet = _is_one_of_many(args) and launched_rank()
+    try:
+        with Display() as display, listening(None if quiet else display):
             import_module(f"plomdist.cli.{args.command}").run(args)
     except (PlomError, MemoryError) as error:
-        defer_to_first_rank(1)
         advice = "There is not enough memory. Use fewer workers per machine, or a machine with more."
+        if _is_one_of_many(args):
+            defer_to_lower_ranks(1)
         print(f"plomdist: error: {error if isinstance(error, PlomError) else advice}", file=sys.stderr)
         return 1
     return 0
 
 
-def _stop(resumable: bool, number: int, _: Any) -> None:
-    """Every file is written atomically, so nothing is gained by waiting for the tasks in hand."""
-    defer_to_first_rank(128 + number)
-    advice = " To continue, run the same command with --resume." if resumable else ""
-    os.write(2, f"\nplomdist: stopped by {signal.Signals(number).name}.{advice}\n".encode())
-    end_job(128 + number)
+def _stop(args: argparse.Namespace, number: signal.Signals) -> None:
+    advice = " To continue, run the same command with --resume." if "resume" in args else ""
+    try:
+        if _is_one_of_many(args):
+            defer_to_lower_ranks(128 + number)
+        os.write(2, f"\nplomdist: stopped by {number.name}.{advice}\n".encode())
+        stop_own_workers()
+    finally:
+        end_job(128 + number)

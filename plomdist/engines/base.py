@@ -41,7 +41,8 @@ class Engine(ABC):
     ) -> dict[str, Array]:
         """Like `map`, for tasks whose named arrays agree in shape: each gains a first axis of tasks."""
         results = self.map(task, items, *shared, label=label)
-        return {name: np.stack([result[name] for result in results]) for name in results[0]}
+        # Not np.stack, which keeps the tasks' memory layout: sums round differently over another layout.
+        return {name: np.array([result[name] for result in results], order="C") for name in results[0]}
 
     def everywhere(self, action: Callable[..., T], *arguments: Any) -> T:
         """Run `action` in each process that runs the loop. If it fails in one, it fails in all."""

@@ -4,14 +4,17 @@ import pickle
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
 from typing import Any
 
 import cloudpickle
 from distributed import Client, KilledWorker, as_completed, get_worker
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
 
 from plomdist import progress
 from plomdist.engines.base import Engine, T, single_threaded_blas
-from plomdist.errors import ResumableError, UnreachableError
+from plomdist.errors import PlomError, ResumableError, UnreachableError
 
 _LARGE_JOB_BYTES = 1 << 22
 
@@ -21,34 +24,59 @@ class DaskEngine(Engine):
 
     def __init__(self, client: Client) -> None:
         self.client = client
-        self.workers = max(1, sum(client.nthreads().values()))
+        self._count_workers()
 
     def map(
         self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None
     ) -> list[T]:
         progress.report(label, 0, len(items))
+        try:
+            if label:  # workers come and go
+                self._count_workers()
+            return self._collect(self._submit(task, items, shared), label)
+        except KilledWorker as error:
+            raise ResumableError(
+                f"One task killed {error.allowed_failures + 1} Dask workers in turn, most likely for lack "
+                "of memory. Give each worker 2 GB per thread, then run again with --resume."
+            ) from error
+        except (CancelledError, CommClosedError, ClosedClientError) as error:
+            raise ResumableError(
+                "The Dask scheduler was lost, or it cancelled the tasks. Start the cluster again, then run "
+                "again with --resume (resume=True)."
+            ) from error
+
+    def _count_workers(self) -> None:
+        self.workers = max(1, sum(self.client.nthreads().values()))
+
+    def _submit(self, task: Callable[..., Any], items: Sequence[Any], shared: tuple[Any, ...]) -> list[Any]:
         key = f"plomdist-{uuid.uuid4().hex}"
         # As bytes, because Dask would otherwise search the arguments for keys and collections.
-        job: Any = cloudpickle.dumps((task, shared))
+        try:
+            job: Any = cloudpickle.dumps((task, shared))
+        except (TypeError, pickle.PicklingError) as error:
+            raise PlomError(
+                f"A function that you gave cannot be sent to Dask's workers ({error}). Let it open its files "
+                "and connections when it is called, or use another engine."
+            ) from error
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             if len(job) * len(items) > _LARGE_JOB_BYTES * self.workers:
                 job = self.client.submit(bytes, job, key=f"{key}-job")
             keys = [f"{key}-{index}" for index in range(len(items))]
-            futures = self.client.map(
+            return self.client.map(
                 _run, [cloudpickle.dumps(item) for item in items], [job] * len(items), key=keys
             )
+
+    def _collect(self, futures: list[Any], label: str | None) -> list[Any]:
         try:
-            for done, future in enumerate(as_completed(futures), 1):
-                if future.status == "error":
-                    break
-                progress.report(label, done, len(items))
+            for done, future in enumerate(as_completed(futures, loop=self.client.loop), 1):
+                if future.status in ("error", "cancelled"):
+                    future.result()
+                progress.report(label, done, len(futures))
             return self.client.gather(futures)
-        except KilledWorker as error:
-            raise ResumableError(
-                f"One task killed {error.allowed_failures + 1} Dask workers in turn, most likely for lack "
-                "of memory. Give each worker 2 GB per thread, and resume."
-            ) from error
+        finally:
+            for future in futures:  # a traceback would keep them alive, and the cluster busy with them
+                future.release()
 
 
 def _run(item: bytes, job: bytes) -> Any:

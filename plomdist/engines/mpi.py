@@ -30,11 +30,13 @@ class MpiEngine(Engine):
             raise PlomError(
                 f"The launcher started {copies} processes, but MPI sees {MPI.COMM_WORLD.size}: the launcher "
                 f"does not match the MPI library ({MPI.get_vendor()[0]}). Use that library's own mpiexec, "
-                "or srun with --mpi=pmi2 (MPICH) or --mpi=pmix (Open MPI)."
+                "or srun with --mpi=pmi2 (MPICH) or --mpi=pmix (Open MPI). If the copies are meant to work "
+                "apart, give --engine local."
             )
         self.comm = pkl5.Intracomm(comm)  # its messages may exceed 2 GB
         self.workers = comm.size
         self.is_root = comm.rank == 0
+        self._name = f"MPI rank {comm.rank} on {socket.gethostname()}"
 
     def map(
         self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None
@@ -62,7 +64,17 @@ class MpiEngine(Engine):
         return stacked
 
     def everywhere(self, action: Callable[..., T], *arguments: Any) -> T:
-        return self._run_share(lambda _: action(*arguments), range(self.workers), (), None)[0]
+        result: Any = None
+        failure = None
+        try:
+            result = action(*arguments)
+        except Exception as error:
+            failure = error
+        if failed := self._count(failure is not None):
+            if failed < self.workers and isinstance(failure, PlomError):
+                failure = UnreachableError(str(failure)).seen_by(self._name)
+            self._raise_everywhere(failure)
+        return result
 
     def once(self, action: Callable[..., T], *arguments: Any) -> T:
         return self.map(lambda _: action(*arguments), [None])[0]
@@ -71,10 +83,10 @@ class MpiEngine(Engine):
         self, task: Callable[..., T], items: Sequence[Any], shared: tuple[Any, ...], label: str | None
     ) -> list[T]:
         """This rank's results. If any rank fails, the others stop after their current task."""
-        rank, label = self.comm.rank, label if self.is_root else None
+        label = label if self.is_root else None
         results: list[T] = []
         failure, alarms = None, []
-        for index in range(rank, len(items), self.workers):
+        for index in range(self.comm.rank, len(items), self.workers):
             if self.comm.Iprobe(tag=_STOP_TAG):
                 break
             progress.report(label, index, len(items))
@@ -83,7 +95,7 @@ class MpiEngine(Engine):
             except Exception as error:
                 failure = error
                 if isinstance(error, UnreachableError):
-                    failure = error.seen_by(f"MPI rank {rank} on {socket.gethostname()}")
+                    failure = error.seen_by(self._name)
                 alarms = [self.comm.Isend(b"", other, _STOP_TAG) for other in range(self.workers)]
                 break
         if failed := self._count(failure is not None):
@@ -109,7 +121,7 @@ class MpiEngine(Engine):
         except Exception:
             portable = PlomError(f"MPI rank {self.comm.rank} failed with {failure!r}")
         rank, first = next(pair for pair in enumerate(self.comm.allgather(portable)) if pair[1] is not None)
-        error = failure if rank == self.comm.rank else first
+        error = failure if failure and rank == self.comm.rank else first
         if not isinstance(error, PlomError):
             error.add_note(f"Raised on MPI rank {rank}.")
         raise error

@@ -27,7 +27,7 @@ def _weigh_on(pool: Engine, mixture: Mixture, points: Array, offset: int, means:
     tiles = slices(points.shape[1], _TILE * max(1, points.shape[1] // (8 * _TILE * pool.workers)))
     results = pool.map(_weigh_tile, [(offset + tile.start, points[:, tile]) for tile in tiles], mixture)
     for tile, result in zip(tiles, results, strict=True):
-        means[:, tile], mass[:, tile] = result
+        means[:, tile], mass[:2, tile] = result
 
 
 def _weigh_tile(tile: tuple[int, Array], mixture: Mixture) -> tuple[Array, Array]:

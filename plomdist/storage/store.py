@@ -18,8 +18,8 @@ from plomdist.storage.workspace import Identity, partial_folder
 FORMAT = 1
 _CHUNK_BYTES = 1 << 23
 
-# An array in memory goes with the names of its dimensions.
-Contents = dict[str, StoredArray | tuple[Array, tuple[str, ...]]]
+# An array in memory goes with the names of its dimensions and, if they matter, the rows in a chunk.
+Contents = dict[str, StoredArray | tuple[Array, tuple[str, ...]] | tuple[Array, tuple[str, ...], int]]
 
 
 @dataclass
@@ -52,9 +52,9 @@ def write_store(path: Path, record: dict[str, Any], contents: Contents) -> None:
         if isinstance(content, StoredArray):
             arrays[name] = content.copy_to(path / name)
         else:
-            values, dimensions = content
+            values, dimensions, *given = content
             chunks = -(-values.nbytes // _CHUNK_BYTES) or 1
-            rows = -(-len(values) // chunks) or 1
+            rows = given[0] if given else -(-len(values) // chunks) or 1
             arrays[name] = StoredArray(path / name, values.shape, values.dtype.name, rows, dimensions)
             arrays[name].write(values)
     remove_drafts(path)
@@ -94,8 +94,8 @@ def open_store(location: str | os.PathLike[str]) -> Store:
         )
     except (ValueError, KeyError, TypeError, OSError):
         raise PlomError(
-            f"{path} is not a plomdist result, or its zarr.json is damaged. Give the output of `plomdist learn` "
-            "or `save`."
+            f"{path} is not a plomdist result, or its zarr.json is damaged. Give the output of "
+            "`plomdist learn` or `save`."
         ) from None
     if not intact:
         raise damaged(path / "zarr.json", "fails its checksum")

@@ -47,12 +47,11 @@ class Workspace:
     def restart(self) -> None:
         """Begin `result` again, as an empty folder."""
         shutil.rmtree(self.result, ignore_errors=True)
-        self.result.mkdir()
+        self.result.mkdir(exist_ok=True)  # a killed attempt's Dask workers may be finishing a task in it
 
     def reopen(self) -> None:
         """Go on although `out` is finished: the job adds to it."""
         self.finished = False
-        self.once(_prepare, partial_folder(self.out), True)
 
     def agree(self, **parts: Any) -> None:
         """Record what the job is made from, and refuse to continue one that was made from something else."""
@@ -80,28 +79,34 @@ def workspace(
     *,
     resume: bool = False,
     overwrite: bool = False,
+    adds_to: Identity | None = None,
 ) -> Iterator[Workspace]:
     """Work on `out`; leaving without an error commits `result`, unless the job was `finished` already.
 
     A refusal of the input leaves the disk as it was. Any other failure keeps the work for `resume`.
+    An output that was made from just `adds_to` is part of the new one, so it needs no `overwrite`.
     """
     path = Path(out).expanduser().resolve()
     folder = _Folder(path)
     try:
-        work = Workspace(path, once, *once(folder.open, recognise, resume, overwrite))
+        work = Workspace(path, once, *once(folder.open, recognise, resume, overwrite, adds_to))
         try:
             yield work
         except PlomError as error:
-            if work.finished or not (work.resumed or isinstance(error, ResumableError)):
+            if not work.resumed and (work.finished or not isinstance(error, ResumableError)):
                 folder.discard()
             raise
-        once(folder.discard if work.finished else folder.commit)
+        if not work.finished:
+            once(folder.commit)
+        elif not work.resumed:  # else the folder belongs to a later job, which adds to this one's result
+            once(folder.discard)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise ResumableError(
                 f"There is no room to write {path} ({error.strerror}). The work done so far is kept: "
                 "free some space, then run again with --resume (resume=True)."
             ) from error
+        folder.discard_if_unused()
         raise ResumableError(f"Cannot write {path}: {error}. Check the path and its permissions.") from error
     finally:
         folder.lock.release()
@@ -111,64 +116,68 @@ class _Folder:
     def __init__(self, out: Path) -> None:
         self.out, self.path = out, partial_folder(out)
         self.lock = FileLock(self.path / "plomdist.lock", timeout=0)
+        self.permission = self.path / "job" / "overwrite"  # lets a resumed job replace `out`
         self.new_parents: list[Path] = []
 
-    def open(self, recognise: Recognise, resume: bool, overwrite: bool) -> tuple[Identity, bool, bool]:
-        if self.path.exists() and not self._is_ours():
-            raise PlomError(
-                f"{self.path} is in the way and is not plomdist's. Move it, or choose another output."
-            )
-        self.new_parents = [parent for parent in self.out.parents if not parent.exists()]
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            self.lock.acquire()
-        except Timeout:
-            raise PlomError(
-                f"Another job is writing {self.out}. Wait for it, or choose another output."
-            ) from None
+    def open(
+        self, recognise: Recognise, resume: bool, overwrite: bool, adds_to: Identity | None
+    ) -> tuple[Identity, bool, bool]:
+        """A workspace's `identity`, `resumed` and `finished`."""
+        self._acquire()
         if (self.path / "replaced").exists() and not self.out.exists():
             (self.path / "replaced").rename(self.out)  # a commit died between its two renames
-        saved = self.path / "job" / "identity.json"
-        identity = _read_identity(saved)
-        existing = recognise(self.out) if self.out.exists() and not _is_empty_folder(self.out) else False
-        may_replace = overwrite or (resume and (self.path / "job" / "overwrite").exists())
-        committed = identity == existing and not (self.path / "result").exists()
+        _remove(self.path / "replaced")
+        started = _read_identity(self.path / "job" / "identity.json")
+        replacing = resume and self.permission.exists()
         try:
-            if existing is None:
-                raise PlomError(
-                    f"{self.out} exists and is not plomdist's own output, or holds other files, so it is never "
-                    "replaced. Move it, or choose another output."
-                )
-            if resume and existing and (identity is None or committed):
-                (self.path / "scratch").mkdir(exist_ok=True)
-                return existing, False, True
-            if existing is not False and not may_replace:
-                raise PlomError(f"{self.out} exists. Choose another output, or replace it with --overwrite.")
+            if self.out.exists() and not _is_empty_folder(self.out):
+                existing = recognise(self.out)
+                if existing is None:
+                    raise PlomError(
+                        f"{self.out} exists and is not plomdist's own output, or holds other files, so it is "
+                        "never replaced. Move it, or choose another output."
+                    )
+                if resume and existing and not replacing:
+                    if started is None or started == existing:
+                        self._reset()
+                        return existing, False, True
+                    if existing.items() <= started.items():
+                        return started, True, True
+                if not (overwrite or replacing or (existing and existing == adds_to)):
+                    raise PlomError(
+                        f"{self.out} exists. Choose another output, or replace it with --overwrite."
+                    )
         except PlomError:
-            if identity is None:
-                self.discard()
+            self.discard_if_unused()
             raise
-        if identity is not None and resume:
-            return identity, True, False
-        if identity is not None and not overwrite:
+        if started is not None and not (resume or overwrite):
             raise PlomError(
                 f"{self.out} was started and not finished. Continue it with --resume (resume=True), or start "
                 "again with --overwrite (overwrite=True)."
             )
-        self._clear()
-        _prepare(self.path, overwrite)
-        return {}, False, False
+        if started is None or not resume:
+            started = None
+            self._reset()
+        if overwrite or replacing:
+            self.permission.touch()
+        return started or {}, started is not None, False
 
     def commit(self) -> None:
-        result = self.path / "result"
+        result, replaced = self.path / "result", self.path / "replaced"
         if self.out.exists():
             for file in [result, *result.rglob("*")]:  # the old result goes only once the new one is on disk
                 if file.is_file():
-                    with file.open("r+b") as stream:
-                        os.fsync(stream.fileno())
-            self.out.rename(self.path / "replaced")
+                    _flush(file)
+            self.out.rename(replaced)
         result.rename(self.out)
+        self.permission.unlink(missing_ok=True)
+        if replaced.exists():  # half deleted, it must not be mistaken for a result to put back
+            replaced.rename(self.path / "scratch" / "replaced")
         self.discard()
+
+    def discard_if_unused(self) -> None:
+        if self.lock.is_locked and not (self.path / "job" / "identity.json").exists():
+            self.discard()
 
     def discard(self) -> None:
         """Remove the folder. Only the process that holds the lock does."""
@@ -180,25 +189,58 @@ class _Folder:
                 for folder in [self.path, *self.new_parents]:
                     folder.rmdir()
 
+    def _acquire(self) -> None:
+        if not self._is_ours():
+            raise PlomError(
+                f"{self.path} is in the way and is not plomdist's. Move it, or choose another output."
+            )
+        self.new_parents = [parent for parent in self.out.parents if not parent.exists()]
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self.lock.acquire()
+        except Timeout:
+            raise PlomError(
+                f"Another job is writing {self.out}. Wait for it, or choose another output."
+            ) from None
+        except NotImplementedError:
+            raise PlomError(
+                f"The disk of {self.out} cannot lock files, so two jobs could mix their results. Choose "
+                "another disk, or have it mounted with the option flock."
+            ) from None
+
+    def _reset(self) -> None:
+        self._clear()
+        for name in ("scratch", "job"):
+            (self.path / name).mkdir(exist_ok=True)
+
     def _clear(self) -> None:
-        for entry in (self.path / name for name in ("job", "result", "scratch", "replaced")):
-            if entry.is_dir():
-                shutil.rmtree(entry)
-            else:
-                entry.unlink(missing_ok=True)
+        """The identity goes first: without it, what is left is never taken for work to continue."""
+        for name in ("job/identity.json", "job", "result", "scratch"):
+            _remove(self.path / name)
+        if self.out.exists():
+            _remove(self.path / "replaced")
 
     def _is_ours(self) -> bool:
-        if not self.path.is_dir():
-            return False
-        names = set(os.listdir(self.path))
+        try:
+            names = set(os.listdir(self.path)) - {".DS_Store"}
+        except FileNotFoundError:
+            return True
+        except NotADirectoryError:
+            return not self.path.exists()
+        names = {name for name in names if not name.startswith(".nfs")}  # deleted, but still open somewhere
         return not names or (names <= _ENTRIES and bool(names & {"plomdist.lock", "job"}))
 
 
-def _prepare(folder: Path, overwrite: bool) -> None:
-    for name in ("scratch", "job"):
-        (folder / name).mkdir(exist_ok=True)
-    if overwrite:
-        (folder / "job" / "overwrite").touch()
+def _remove(entry: Path) -> None:
+    if entry.is_dir():
+        shutil.rmtree(entry)
+    else:
+        entry.unlink(missing_ok=True)
+
+
+def _flush(file: Path) -> None:
+    with file.open("r+b" if os.name == "nt" else "rb") as stream:
+        os.fsync(stream.fileno())
 
 
 def _read_identity(path: Path) -> Identity | None:

@@ -1,0 +1,72 @@
+"""A Dask client for the command line: of a cluster started here, on loopback, or of a running one."""
+
+import logging
+import multiprocessing
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import plomdist
+from plomdist import progress
+from plomdist.errors import PlomError
+
+
+@contextmanager
+def start_cluster(workers: int | None) -> Iterator[Any]:
+    from distributed import Client, LocalCluster
+
+    with plomdist.open_engine(workers) as local:
+        workers = local.workers
+    cluster = LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",  # it would listen on every interface, whatever `host` says
+        worker_dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        memory_limit=0,
+        silence_logs=logging.CRITICAL,
+    )
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+def stop_own_workers() -> None:
+    for worker in multiprocessing.active_children():
+        worker.kill()
+
+
+@contextmanager
+def connect(scheduler: str, workers: int) -> Iterator[Any]:
+    """A client of the cluster with this address or scheduler file, once it has so many workers."""
+    from distributed import Client
+
+    in_file = scheduler.endswith(".json")
+    try:
+        if in_file:
+            _await_file(scheduler)
+        client = Client(scheduler_file=scheduler) if in_file else Client(scheduler)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise PlomError(
+            f"Cannot reach a Dask scheduler at {scheduler} ({error}). Check the address and, for tls://, "
+            "Dask's certificate settings."
+        ) from None
+    with client:
+        if len(client.nthreads()) < workers:
+            progress.report(f"Waiting for {workers} Dask worker(s) to join")
+        client.wait_for_workers(workers)
+        yield client
+
+
+def _await_file(path: str) -> None:
+    """Dask itself would wait for ever, and say nothing."""
+    import dask
+
+    seconds = dask.utils.parse_timedelta(dask.config.get("distributed.comm.timeouts.connect"))
+    deadline = time.monotonic() + seconds
+    while not os.path.exists(path):
+        if time.monotonic() > deadline:
+            raise FileNotFoundError(f"the file has not appeared in {seconds:g} s")
+        time.sleep(0.1)
