@@ -27,8 +27,8 @@ def rms(errors):
 
 
 def timed(action):
-    start = time.perf_counter()
-    return action(), time.perf_counter() - start
+    start = time.process_time()
+    return action(), time.process_time() - start
 
 
 def peak_megabytes(action):
@@ -58,7 +58,8 @@ def coverage():
                 )
                 errors.append([rms(miss) / 0.6 for miss in misses])
             print(
-                f"{n_rows} rows, {name}: 90% intervals cover {np.mean(shares):.1%} ({min(shares):.1%} to {max(shares):.1%})"
+                f"{n_rows} rows, {name}: 90% intervals cover {np.mean(shares):.1%} "
+                f"({min(shares):.1%} to {max(shares):.1%})"
             )
             if name == "jointly Gaussian":
                 print(
@@ -98,7 +99,8 @@ def design_example():
         scores.append((result.x - design.optimum()) / result.x_std)
     print(f"design example: mean absolute gap {np.mean(gaps):.2%}, largest {max(gaps):.2%}")
     print(
-        f"  worst true constraint {max(violations):.2f} of one run's noise; rms error of x over x_std {rms(scores):.2f}"
+        f"  worst true constraint {max(violations):.2f} of one run's noise; "
+        f"rms error of x over x_std {rms(scores):.2f}"
     )
 
 

@@ -76,7 +76,6 @@ PROBLEMS = {
     "bowl, 60 rows": (bowl, 3, 60, 0.3, False),
     "two wells, clustered": (wells, 4, 500, 0.3, True),
     "Friedman": (friedman, 5, 400, 0.2, False),
-    # The estimator's priors were settled before these five were written.
     "damped wave, clustered": (damped, 1, 200, 0.3, True),
     "camel, 60 rows": (camel, 2, 60, 0.2, False),
     "curved valley, clustered": (valley, 3, 400, 0.2, True),

@@ -101,7 +101,7 @@ class Conditional:
         return quantiles.reshape(levels.shape + quantiles.shape[1:])
 
     def exceedance(self, columns: Any, threshold: Any) -> Array:
-        """(P, len(columns)) probabilities of a value above `threshold`: a number, one per column, or (P, k)."""
+        """(P, len(columns)) chances of a value above `threshold`: a number, one per column, or (P, k)."""
         threshold, width = numbers("threshold", threshold), len(self._columns.resolve(columns))
         if width == 1 and threshold.shape == (len(self),):
             threshold = threshold[:, None]

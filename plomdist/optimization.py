@@ -42,7 +42,7 @@ def optimize(
     """The design that minimises E{objective | design} where E{constraint | design} < 0.
 
     design: the columns that can be chosen.
-    objective: a column, a function of the (rows, all columns) array, or a `Mean`, `Quantile` or `Probability`.
+    objective: a column, a function of the (rows, columns) array, or a `Mean`, `Quantile` or `Probability`.
     constraints: any number of those, which must stay below 0, or limits such as `Mean("mass") < 12`.
     bounds: (low, high) for each design column, or a dict for some; by default, the range of the data.
         The search never leaves the region that the data support.
@@ -115,7 +115,7 @@ class _Search:
         )
 
     def _design_error(self, x: Array) -> Array:
-        """The rms distance from `x` to the optima of surfaces that the data cannot tell from the fitted ones."""
+        """The rms distance from `x` to the optima of other surfaces that would fit the data as well."""
         places = self._locate(
             np.vstack([x, self.starts, global_search.around(x, self.box, _NEARBY, self.rng)])
         )
@@ -153,7 +153,7 @@ class _Search:
 
 def _search_box(bounds: Any, columns: Columns, estimator: Estimator) -> Array:
     """(d, 2). An end that is not given is that of the data; so is, roughly, one far beyond them."""
-    given, support = estimator.given, estimator.support
+    given = estimator.given
     pairs: list[Any] = [None] * len(given)
     if isinstance(bounds, Mapping):
         for selector, pair in bounds.items():
@@ -171,7 +171,7 @@ def _search_box(bounds: Any, columns: Columns, estimator: Estimator) -> Array:
         raise PlomError(
             f"The bounds {bounds!r} do not fit {len(given)} design columns. Give (low, high) for each."
         )
-    data = np.column_stack([support.low, support.high])
+    data = _common_range(estimator)
     reversed_, box = box[:, 0] > box[:, 1], np.where(np.isfinite(box), box, data)
     span = np.ptp(data, axis=1)
     box = np.column_stack(
@@ -186,11 +186,19 @@ def _search_box(bounds: Any, columns: Columns, estimator: Estimator) -> Array:
     return box
 
 
+def _common_range(estimator: Estimator) -> Array:
+    """(d, 2) range of the learned designs, within that of the training rows unless they have left it."""
+    modes, support = estimator.rows.basis.take(estimator.given), estimator.support
+    common = np.column_stack([np.maximum(modes.low, support.low), np.minimum(modes.high, support.high)])
+    return np.where(common[:, :1] < common[:, 1:], common, np.column_stack([support.low, support.high]))
+
+
 def _levels(discrete: Any, columns: Columns, estimator: Estimator, box: Array) -> dict[int, Array]:
     levels = {}
     for place in _design_places(discrete, columns, estimator.given, "discrete values"):
         values = np.unique(estimator.designs[:, place])
-        levels[place] = values[(box[place, 0] <= values) & (values <= box[place, 1])]
+        rounding = 1e-9 * np.ptp(values)
+        levels[place] = values[(box[place, 0] - rounding <= values) & (values <= box[place, 1] + rounding)]
         if not len(levels[place]):
             raise PlomError(
                 f"No value of {columns.label(estimator.given[place])} is within its bounds. Widen them."

@@ -38,7 +38,7 @@ def fit_terms(
     responses = _responses(goal, estimator.rows, columns)
     if len(responses) != 1:
         raise PlomError(
-            f"The objective has {len(responses):,} values per row. Name one column, or combine them in a function."
+            f"The objective has {len(responses):,} values per row. Name one, or combine them in a function."
         )
     outlines = [(goal.describe(responses[0][0]), goal, 0.0, -1 if maximize else 1)]
     if isinstance(constraints, str) or not isinstance(constraints, Iterable):
@@ -92,6 +92,6 @@ def _evaluate(function: Any, name: str, arguments: Array) -> Array:
 def _check_count(count: int) -> None:
     if count > _MOST_CONSTRAINTS:
         raise PlomError(
-            f"One objective or constraint has {count:,} values per row, and at most {_MOST_CONSTRAINTS:,} are "
-            "fitted. Combine them in a function, such as their maximum."
+            f"One objective or constraint has {count:,} values per row, and the limit is "
+            f"{_MOST_CONSTRAINTS:,}. Combine them in a function, such as their maximum."
         )

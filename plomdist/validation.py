@@ -48,7 +48,7 @@ class Validation:
 
     @property
     def coverage(self) -> Array:
-        """The share of rows within their interval. It should be near `level`, or above for discrete outputs."""
+        """The share of rows within their interval. It should be near `level`; above, if discrete."""
         rounding = 1e-12 * abs(self.observed).max(axis=0)
         return ((self.low - rounding <= self.observed) & (self.observed <= self.high + rounding)).mean(axis=0)
 
@@ -71,8 +71,8 @@ class Validation:
         )
         chance = 2 * np.sqrt(self.level * (1 - self.level) / rows)
         return (
-            f"{table}\nWith {rows:,} rows, true {self.level:.0%} intervals cover {self.level:.0%} ± {chance:.1%}. "
-            f"Held-out rows outside the support of the others: {self.outside.sum():,}."
+            f"{table}\nWith {rows:,} rows, true {self.level:.0%} intervals cover "
+            f"{self.level:.0%} ± {chance:.1%}. Rows outside the others' support: {self.outside.sum():,}."
         )
 
 

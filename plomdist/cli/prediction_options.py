@@ -11,5 +11,5 @@ def add_method_option(parser: argparse.ArgumentParser) -> None:
         "--method",
         choices=["process", "kernel"],
         default="process",
-        help="how to smooth: a Gaussian process (the default, and the more accurate), or the 2017 paper's kernel",
+        help="how to smooth: a Gaussian process (the default; more accurate), or the 2017 paper's kernel",
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.maths.shaping import Ranges, Shaping
+from plomdist.maths.shaping import MOST_LEVELS, Ranges, Shaping
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,10 @@ class Admissible:
     @property
     def bounds(self) -> Array:
         return self.ranges.table[:2]
+
+    @property
+    def few_levels(self) -> dict[int, Array]:
+        return {column: own for column, own in self.levels.items() if 1 < len(own) <= MOST_LEVELS}
 
     @property
     def is_everything(self) -> bool:

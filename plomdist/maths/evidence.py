@@ -136,7 +136,7 @@ def _by_shape(
     """Carry a derivative by the correlations over to the logit roughness and the log lengths."""
     gaussian, matern, decay = parts
     mixing = covariance.roughness * (1 - covariance.roughness)
-    by_roughness = mixing * (np.vdot(by_correlation, matern) - np.vdot(by_correlation, gaussian))
+    by_roughness = mixing * np.vdot(by_correlation, matern - gaussian)
     slope = covariance.blend(gaussian, decay)
     slope *= by_correlation
     left, right = left / covariance.lengths, right / covariance.lengths

@@ -38,11 +38,12 @@ def evolve(
     """Differential evolution, from the best of `starts` and from others spread down their ranking."""
     size = min(len(starts), 40 + 15 * len(bounds), 400)
     ranks = np.arange(size) + (np.linspace(0, 1, size) ** 4 * (len(starts) - size)).astype(int)
+    chosen = np.argsort(merits, kind="stable")[ranks]
     found = differential_evolution(
         lambda designs: merit_of(designs.T),
         bounds,
         strategy="randtobest1bin",
-        init=starts[np.argsort(merits, kind="stable")[ranks]],
+        init=_descend_apart(merit_of, starts[chosen], merits[chosen], bounds, rng),
         recombination=0.9,
         maxiter=400,
         tol=0,
@@ -53,3 +54,19 @@ def evolve(
         rng=rng,
     )
     return found.x
+
+
+def _descend_apart(
+    merit_of: Callable[[Array], Array], designs: Array, merits: Array, bounds: Array, rng: np.random.Generator
+) -> Array:
+    """Each design first sinks into its own basin, or evolution would flock to the widest, not the deepest."""
+    steps = np.full((len(designs), 1), 0.1)
+    for _ in range(min(20 * len(bounds), 150)):
+        trials = np.clip(
+            designs + steps * np.ptp(bounds, axis=1) * rng.standard_normal(designs.shape), *bounds.T
+        )
+        trial_merits = merit_of(trials)
+        better = (trial_merits < merits)[:, None]
+        designs, merits = np.where(better, trials, designs), np.minimum(trial_merits, merits)
+        steps *= np.where(better, 1.4, 0.92)  # steady when one trial in five succeeds
+    return designs

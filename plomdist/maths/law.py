@@ -8,7 +8,6 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.maths.admissible import Admissible, midpoints
-from plomdist.maths.shaping import MOST_LEVELS
 
 _DENSITY_NODES = 1000
 _TINY = 1e-300
@@ -118,7 +117,7 @@ class Law:
     @cached_property
     def _discrete(self) -> dict[int, tuple[Array, Array]]:
         """For each column with few values: those, and their (P, values) probabilities."""
-        few = {column: own for column, own in self.admissible.levels.items() if 1 < len(own) <= MOST_LEVELS}
+        few = self.admissible.few_levels
         return {column: (values, self._shares(column, values)) for column, values in few.items()}
 
     def _shares(self, column: int, values: Array) -> Array:

@@ -76,16 +76,15 @@ class Response:
 
     def _admitted(self, mean: Array, places: Places) -> Array:
         """A discrete column's mean fixes its spread, so beyond the support it fades to the overall mean."""
-        mean, discrete = np.clip(mean, *self.admissible.bounds), list(self.admissible.levels)
-        mean[:, discrete] += (self.surface.offset[discrete] - mean[:, discrete]) * np.minimum(
-            doubt(places.excess), 1
-        )
+        mean, discrete = np.clip(mean, *self.admissible.bounds), list(self.admissible.few_levels)
+        fading = np.minimum(doubt(places.excess), 1)
+        mean[:, discrete] += fading * (self.surface.offset[discrete] - mean[:, discrete])
         return mean
 
 
 @dataclass(frozen=True)
 class Sites:
-    """Where the rows lie. Only the first ones tune a smoother, so that a row's relatives cannot vouch for it."""
+    """Where the rows lie. Only the independent ones tune a smoother, or relatives would vouch for a row."""
 
     inputs: Array
     independent: int

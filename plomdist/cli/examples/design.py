@@ -38,18 +38,16 @@ def run(args: Namespace) -> None:
         if not pool.is_root:
             return
     best = design.optimum()
+    least, reached = design.cost(best[None])[0], design.cost(result.x[None])[0]
     print(f"From {args.rows:,} noisy runs, and no more:\n{result}\n")
+    print(f"The true optimum is w1 = {best[0]:.4f}, w2 = {best[1]:.4f}, with a mean cost of {least:.4f}.")
     print(
-        f"The true optimum is w1 = {best[0]:.4f}, w2 = {best[1]:.4f}, with a mean cost of {design.cost(best[None])[0]:.4f}."
-    )
-    print(
-        f"The design found truly costs {design.cost(result.x[None])[0]:.4f}: a gap of {design.gap(result.x):.1%} "
+        f"The design found truly costs {reached:.4f}: a gap of {design.gap(result.x):.1%} "
         "of the optimum's depth below the median cost."
     )
     for title, means in surfaces.items():
-        print(
-            f"The rms error of the cost surface is {((means[:, 0] - design.cost(grid)) ** 2).mean() ** 0.5:.4f} by {title}."
-        )
+        error = ((means[:, 0] - design.cost(grid)) ** 2).mean() ** 0.5
+        print(f"The rms error of the cost surface is {error:.4f} by {title}.")
     _draw(training, surfaces, result.x, figure)
     command = ["plomdist", "optimize", str(out), "--design", *design.DESIGN, "--minimize", design.COST]
     print(f"\nThe contour plots are in {figure}. To optimize as you would with your own data:")
