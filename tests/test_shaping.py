@@ -107,6 +107,16 @@ def test_targets_that_the_values_cannot_have_are_refused(moments):
         bounded_model(frame()).sample(1000, moments)
 
 
+def test_crowded_levels_keep_their_order_between_columns():
+    data = frame()[["load", "drift"]]
+    data["minor"] = 10.0 ** np.clip(np.rint(2 * data.load) - 3, -6, 0)
+    data["major"] = data.minor * np.random.default_rng(1).choice([0.01, 0.1], len(data))
+    rows = PLoM().fit(data).sample(20_000).to_pandas()
+    assert (rows.major < rows.minor).all()
+    np.testing.assert_allclose(rows.corr("spearman"), data.corr("spearman"), atol=0.03)
+    np.testing.assert_allclose(rows.std(), data.std(), rtol=0.025)
+
+
 def test_a_column_declared_continuous_leaves_its_grid():
     assert PLoM(continuous="grade").fit(frame()).sample(500).to_pandas().grade.nunique() == 500
 

@@ -56,12 +56,12 @@ def make_model(args: Namespace) -> "plomdist.PLoM":
         args.n_basis,
         not args.no_balance,
         positive=args.positive,
-        bounds=dict(_parse_bounds(text) for text in args.bounds),
+        bounds=dict(parse_bounds(text) for text in args.bounds),
         continuous=args.continuous,
     )
 
 
-def _parse_bounds(text: str) -> tuple[str, tuple[float | None, float | None]]:
+def parse_bounds(text: str) -> tuple[str, tuple[float | None, float | None]]:
     name, _, ends = text.rpartition("=")
     try:
         low, high = (float(end) if end.strip() else None for end in ends.split(":"))

@@ -8,7 +8,7 @@ from typing import Any
 import plomdist
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
 from plomdist.cli.inputs import SELECTOR_HELP
-from plomdist.cli.model_options import _parse_bounds
+from plomdist.cli.model_options import parse_bounds
 from plomdist.cli.prediction_options import NAMES, add_method_option
 from plomdist.errors import PlomError
 
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
             args.design,
             _measure(args.maximize if args.minimize is None else args.minimize, names),
             [_constraint(text, names) for text in args.subject_to],
-            dict(map(_parse_bounds, args.bounds)),
+            dict(map(parse_bounds, args.bounds)),
             maximize=args.minimize is None,
             discrete=args.discrete,
             method=args.method,

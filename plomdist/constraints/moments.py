@@ -154,6 +154,7 @@ class _BoundMoments:
             self.varies, np.where(self.spread > 0, self.spread, modes.std), rounding + modes.std
         )
         self.wanted = np.concatenate([mean[self.has_mean], std[self.has_std], self.pair_targets])
+        names = [f"column {name}" if name.isdigit() else name for name in names]
         self.labels = [f"mean of {names[i]}" for i in np.flatnonzero(self.has_mean)]
         self.labels += [f"std of {names[i]}" for i in np.flatnonzero(self.has_std)]
         self.labels += [

@@ -55,6 +55,7 @@ class Realizations(Constraint):
 
         mean, variance = centres.mean(axis=0), centres.var(axis=0)
         unit = np.sqrt(np.maximum(variance, 1))
+        weight = max(1, len(values) / (2 * len(mean))) ** 0.5  # together they count as much as the bumps
         guides = np.column_stack([axes.T, -mean]) / unit[:, None]
 
         def assess(summary: Summary) -> Assessment:
@@ -64,7 +65,9 @@ class Realizations(Constraint):
                 (summary.mean - mean) / unit,
             )
             squares = ((summary.variance - variance) / unit**2 + offset**2) / 2
-            return result._replace(residual=np.concatenate([offset, squares, result.residual]))
+            return result._replace(
+                residual=np.concatenate([weight * offset, weight * squares, result.residual])
+            )
 
         targets = Targets(
             self.name,
@@ -72,7 +75,7 @@ class Realizations(Constraint):
             [f"closeness to measured row {row}" for row in range(len(values))],
             bumps.targets,
             bumps.forms,
-            Products.joined([Products.linear(guides), Products.half_squares(guides)]),
+            Products.joined([Products.linear(weight * guides), Products.half_squares(weight**0.5 * guides)]),
             assess,
             bumps,
             moves_mean=indices,

@@ -42,6 +42,7 @@ class Nonlinear(ABC):
     """
 
     forms: Array
+    directions: Array
     size: int
     width: int
 
@@ -51,7 +52,7 @@ class Nonlinear(ABC):
 
     @abstractmethod
     def gradients(self, latent: Array) -> Array:
-        """(rows, ν) -> (rows, size, ν)."""
+        """(rows, ν) -> (rows, size, directions). Times `directions`, those are the gradients in the latent space."""
 
     def variables(self, latent: Array) -> Array:
         return latent @ self.forms[:, :-1].T + self.forms[:, -1]
@@ -61,7 +62,7 @@ class Nonlinear(ABC):
 
     def gradient(self, latent: Array, multipliers: Array) -> Array:
         """The gradient of ⟨multipliers, features⟩, (rows, ν)."""
-        return multipliers @ self.gradients(latent)
+        return multipliers @ self.gradients(latent) @ self.directions
 
     def first_move(self, cloud: Array) -> Array:
         """A cloud near this one that about meets the targets, where that is known in closed form."""

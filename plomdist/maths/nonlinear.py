@@ -25,7 +25,7 @@ class SmoothSteps(Nonlinear):
 
     def __init__(self, forms: Array, quantiles: Array) -> None:
         """`quantiles` are the target's at evenly spaced levels."""
-        self.forms, self.quantiles = forms, quantiles
+        self.forms, self.directions, self.quantiles = forms, forms[:, :-1], quantiles
         self.knots, self.probes = np.quantile(quantiles, _KNOT_LEVELS), np.quantile(quantiles, PROBE_LEVELS)
         self.size = len(self.knots) - 2
         self.width = self.size + len(self.probes)
@@ -47,10 +47,11 @@ class SmoothSteps(Nonlinear):
         return np.hstack([self._steps(variables) - self.targets, variables <= self.probes])
 
     def gradient(self, latent: Array, multipliers: Array) -> Array:
-        return np.interp(self.variables(latent), self.knots, self.heights @ multipliers) * self.forms[0, :-1]
+        return np.interp(self.variables(latent), self.knots, self.heights @ multipliers) * self.directions
 
     def gradients(self, latent: Array) -> Array:
-        return np.stack([self.gradient(latent, unit) for unit in np.eye(self.size)], axis=1)
+        values = self.variables(latent)
+        return np.stack([np.interp(values, self.knots, heights) for heights in self.heights.T], axis=1)
 
     def first_move(self, cloud: Array) -> Array:
         """Each row goes to the target's quantile of its own rank, which is the least motion."""
@@ -64,7 +65,7 @@ class Bumps(Nonlinear):
     """A Gaussian bump at each measured row, in the latent directions that the measurements see."""
 
     def __init__(self, forms: Array, centres: Array, training: Array) -> None:
-        self.forms, self.centres = forms, centres
+        self.forms, self.directions, self.centres = forms, forms[:, :-1], centres
         self.size = self.width = len(centres)
         self.reach = centres.shape[1] * bandwidths(*centres.shape)[0] ** 2
         own, data = self._bumps(centres), self._bumps(self.variables(training))
@@ -80,12 +81,12 @@ class Bumps(Nonlinear):
     def gradient(self, latent: Array, multipliers: Array) -> Array:
         variables = self.variables(latent)
         weights = self._bumps(variables) * (2 * multipliers / self.units / self.reach)
-        return (weights @ self.centres - weights.sum(axis=1, keepdims=True) * variables) @ self.forms[:, :-1]
+        return (weights @ self.centres - weights.sum(axis=1, keepdims=True) * variables) @ self.directions
 
     def gradients(self, latent: Array) -> Array:
         variables = self.variables(latent)
         weights = self._bumps(variables) * (2 / self.units / self.reach)
-        return weights[:, :, None] * ((self.centres - variables[:, None]) @ self.forms[:, :-1])
+        return weights[:, :, None] * (self.centres - variables[:, None])
 
 
 class Function(Nonlinear):
@@ -110,15 +111,13 @@ class Function(Nonlinear):
         )
         self.levels = levels  # variables that the function sees at their nearest level, and cannot move
         self.size = self.width = len(target)
-        self.slopes = slopes = (
-            forms[:, :-1] * np.isin(np.arange(len(forms)), list(levels), invert=True)[:, None]
-        )
+        slopes = forms[:, :-1] * np.isin(np.arange(len(forms)), list(levels), invert=True)[:, None]
         # Differences are taken along the columns or along the latent axes, whichever are fewer.
         if len(slopes) < slopes.shape[1]:
             spreads = np.linalg.norm(slopes, axis=1)
-            self.moves, self.to_latent = np.diag(spreads), slopes / np.maximum(spreads, 1e-300)[:, None]
+            self.moves, self.directions = np.diag(spreads), slopes / np.maximum(spreads, 1e-300)[:, None]
         else:
-            self.moves, self.to_latent = slopes.T, np.eye(slopes.shape[1])
+            self.moves, self.directions = slopes.T, np.eye(slopes.shape[1])
         variables = self.variables(training)
         values = self._confined(variables)
         self.data_mean, spread = values.mean(axis=0), values.std(axis=0, ddof=1)
@@ -137,12 +136,12 @@ class Function(Nonlinear):
     def gradients(self, latent: Array) -> Array:
         variables = self.variables(latent)
         if self.derivative:
-            return self.given_slopes(variables) @ self.slopes / self.units[:, None]
+            return self.given_slopes(variables) @ self.moves.T / self.units[:, None]
         slopes = self._differences(variables, 0, _FINE_STEP)
         if self.stepwise.any():
             wide = np.mean([self._differences(variables, -step, step) for step in _WIDE_STEPS], axis=0)
             slopes[:, self.stepwise] = wide[:, self.stepwise]
-        return slopes @ self.to_latent / np.where(self.constant, np.inf, self.units)[:, None]
+        return slopes / np.where(self.constant, np.inf, self.units)[:, None]
 
     def given_slopes(self, variables: Array) -> Array:
         assert self.derivative

@@ -104,15 +104,19 @@ class System:
     def response(self, cloud: Array, subspace: Subspace, compliance: Array) -> Array:
         """The Gauss–Newton Jacobian: how far each feature's mean falls per unit of each multiplier, if the
         cloud moves within `subspace` by `compliance` times the force."""
-        (left, right), root = self.features.products, np.linalg.cholesky(compliance)
-        fields = np.concatenate([part.gradients(cloud) for part in self.features.nonlinear], axis=1)
+        (left, right), parts = self.features.products, self.features.nonlinear
+        # The nonlinear features often act along a few axes only, and everything is done on those.
+        axes = np.linalg.qr(np.vstack([part.directions for part in parts]).T)[0]
+        fields = np.concatenate([part.gradients(cloud) @ (part.directions @ axes) for part in parts], axis=1)
         fields = subspace.coordinates(fields.reshape(len(cloud), -1)).reshape(-1, *fields.shape[1:])
-        fields = (fields @ root).transpose(1, 0, 2) * self._nonlinear_weights[:, None, None]
-        rows = subspace.coordinates(homogeneous(cloud))
-        turned, flat = rows.T @ fields @ root.T, fields.reshape(len(fields), -1)
-        cross = ((left @ turned) * right[:, :-1] + (right @ turned) * left[:, :-1]).sum(
-            axis=2
-        ) @ self._mixing.T
+        fields = fields.transpose(1, 0, 2) * self._nonlinear_weights[:, None, None]
+        rows, yielding = subspace.coordinates(homogeneous(cloud)), compliance @ axes
+        turned, flat = (
+            rows.T @ fields,
+            (fields @ np.linalg.cholesky(axes.T @ yielding)).reshape(len(fields), -1),
+        )
+        cross = (left @ turned) * (right[:, :-1] @ yielding) + (right @ turned) * (left[:, :-1] @ yielding)
+        cross = cross.sum(axis=2) @ self._mixing.T
         products = self.product_response(rows.T @ rows, compliance)
         return np.block([[products, cross.T], [cross, flat @ flat.T]]) / len(cloud)
 

@@ -18,10 +18,11 @@ from plomdist.maths.shaping import Shaping
 from plomdist.readers import Dataset
 from plomdist.stages.blocks import cut_into_blocks, is_wide
 from plomdist.stages.reduce import Reduction, TallReduction, WideReduction
-from plomdist.stages.shape import find_shaping
+from plomdist.stages.shape import blurs_levels, find_shaping
 from plomdist.stages.tiles import weigher
 from plomdist.storage.basis import Basis
 
+DEFAULT_PCA_TOL = 1e-6
 _BASIS_IN_MEMORY = 1 << 27  # bytes
 
 
@@ -97,8 +98,7 @@ def fit_model(
     def folder(n_components: int) -> Path | None:
         return store or (temporary() if 8 * n_columns * n_components > _BASIS_IN_MEMORY else None)
 
-    components = reduction.components(folder)
-    components.basis.temporary = temporary
+    components = reduction.components(folder, settings.pca_tol)
     candidates = np.setdiff1d(components.maybe_discrete, settings.continuous)
     shaping, notes = find_shaping(
         settings.bounds,
@@ -108,6 +108,9 @@ def fit_model(
         components.basis,
         dataset.columns,
     )
+    if settings.pca_tol <= DEFAULT_PCA_TOL and blurs_levels(shaping, components.basis):
+        components = reduction.components(folder, 0.0)
+    components.basis.temporary = temporary
     progress.report("Diffusion maps", 0, 1)
     latent = components.latent
     diffusion = diffusion_basis(latent, settings.epsilon, settings.n_basis, weigher(pool, *latent.shape))

@@ -60,13 +60,13 @@ class Reduction(ABC):
                 f"The data hold {value} at row {row}, column {columns.label(column)} (counting from 0). {remedy}."
             ) from None
 
-    def components(self, folder: Callable[[int], Path | None]) -> Components:
+    def components(self, folder: Callable[[int], Path | None], first_tolerance: float) -> Components:
         """The latent rows, and the basis: in memory, or written by the workers to `folder(ν)`."""
         squares, vectors = pca.decompose(self.totals, self.triangular)
         if not len(squares):
             raise PlomError("Every column is constant, so there is nothing to learn. Give rows that differ.")
         squares, count = squares[: self.shape[0] - 1], 0
-        for tolerance in self.tolerance * 0.01 ** np.arange(10):
+        for tolerance in first_tolerance * 0.01 ** np.arange(10):
             if count < (count := pca.count_components(squares, tolerance)):
                 result = self._project(squares / (self.shape[0] - 1), vectors[:, :count], folder(count))
                 if result.worst_loss <= _COLUMN_LOSS_FACTOR * max(self.tolerance, 1e-14):

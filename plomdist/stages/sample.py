@@ -20,7 +20,7 @@ from plomdist.maths.targets import Assessment, Targets
 from plomdist.maths.timing import Timing
 from plomdist.stages.chains import Chains, default_chain_count
 from plomdist.stages.fit import Fit
-from plomdist.stages.shape import fit_shaping
+from plomdist.stages.shape import fit_shaping, hold_uneven_levels
 from plomdist.stages.solve import FARTHEST_PULL, Iteration, Solver, balance, tethered_for
 from plomdist.stages.tiles import is_long, weigher
 
@@ -108,6 +108,8 @@ class _Job:
             )
         if self.request.balance:
             rows.whiten()
+        if law.balanced:
+            hold_uneven_levels(rows.values, self.fit.latent, self.fit.shaping, self.fit.basis)
         return self._outcome(rows, self._shape(rows), survey, correction, [], None)
 
     def _constrained(self, law: CloudLaw) -> Outcome:

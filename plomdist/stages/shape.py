@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import orth
 
 from plomdist import limits
 from plomdist.arrays import Array, slices
@@ -15,6 +16,7 @@ from plomdist.maths.shaping import Ranges, Shaping, find_levels, level_ceilings,
 from plomdist.maths.targets import Targets
 from plomdist.storage.basis import Basis
 
+_UNEVEN = 0.1
 _BATCH_NUMBERS = 1 << 22
 _BOUNDED_NUMBERS = 200_000_000  # in all; a bounded field is fitted on fewer rows
 
@@ -39,7 +41,9 @@ def find_shaping(
         found = {index: entry for index, entry in zip(candidates, levels, strict=True) if entry}
     discrete = np.array(list(found), np.int64)
     if found:
-        names = ", ".join(columns.labels(discrete[:12])) + (", ..." if len(found) > 12 else "")
+        names = ", ".join(columns.labels(discrete[:12])) + (
+            f" and {len(found) - 12} more" if len(found) > 12 else ""
+        )
         notes.append(
             f"Discrete columns, which keep their kind of values (--continuous to prevent that): {names}."
         )
@@ -69,6 +73,33 @@ def find_shaping(
     )
     ends = np.cumsum([len(entry[0]) for entry in found.values()], dtype=np.int64)
     return Shaping(bounded[order], ranges, discrete, ends, values, shares, values), notes
+
+
+def _uneven_gaps(shaping: Shaping) -> dict[int, float]:
+    """The discrete columns whose levels crowd together, as 0.001, 0.01 and 1 do, with their smallest gaps."""
+    gaps = {index: np.diff(shaping.levels_of(index)[0]) for index in shaping.discrete}
+    return {index: gap.min() for index, gap in gaps.items() if len(gap) and gap.min() < _UNEVEN * gap.mean()}
+
+
+def blurs_levels(shaping: Shaping, basis: Basis) -> bool:
+    """Whether the components left out are needed to tell some column's levels apart."""
+    gaps = _uneven_gaps(shaping)
+    modes = basis.take(np.array(list(gaps), np.int64))
+    lost = modes.std**2 - (modes.vectors**2).sum(axis=1)
+    return bool((lost > (np.array(list(gaps.values())) / 10) ** 2).any())
+
+
+def hold_uneven_levels(latent: Array, training: Array, shaping: Shaping, basis: Basis) -> None:
+    """Where levels crowd together, give each row its training row's level.
+
+    The rows' agitation is far wider than such gaps, and would deal those levels out at random.
+    """
+    if gaps := _uneven_gaps(shaping):
+        modes = basis.take(np.array(list(gaps)))
+        axes = orth(modes.vectors.T / modes.std, 1e-6)
+        origins = training * (len(training) / (len(training) - 1)) ** 0.5  # so that the variance stays 1
+        for matrix in slices(len(latent), len(training)):
+            latent[matrix] -= (latent[matrix] - origins[: matrix.stop - matrix.start]) @ axes @ axes.T
 
 
 def fit_shaping(
