@@ -16,6 +16,7 @@ from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from processes import contents
 
 from plomdist import PLoM, PlomError, load, open_engine, read
 from plomdist.cli import export as export_command
@@ -52,11 +53,6 @@ def use_small_tiles(patch):
         (export_zarr, "_CHUNK_VALUES", 24),
     ):
         patch.setattr(module, name, size)
-
-
-def contents(path):
-    files = [path] if path.is_file() else sorted(path.rglob("*"))
-    return {str(file.relative_to(path)): file.read_bytes() for file in files if file.is_file()}
 
 
 @pytest.mark.parametrize("tiled", [False, True])

@@ -1,8 +1,9 @@
 """A Dask client for the command line: of a cluster started here, on loopback, or of a running one."""
 
 import logging
-import multiprocessing
 import os
+import signal
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,23 +20,37 @@ def start_cluster(workers: int | None) -> Iterator[Any]:
 
     with plomdist.open_engine(workers) as local:
         workers = local.workers
-    cluster = LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",  # it would listen on every interface, whatever `host` says
-        worker_dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=0,
-        silence_logs=logging.CRITICAL,
-    )
-    with cluster, Client(cluster) as client:
+    with _quiet_children():
+        cluster = LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",  # it would listen on every interface, whatever `host` says
+            worker_dashboard_address="127.0.0.1:0",
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=0,
+            silence_logs=logging.CRITICAL,
+        )
+    with cluster, Client(cluster, set_as_default=False) as client:
         yield client
 
 
-def stop_own_workers() -> None:
-    for worker in multiprocessing.active_children():
-        worker.kill()
+@contextmanager
+def _quiet_children() -> Iterator[None]:
+    """Workers end when this process does. Those started here do not each answer Ctrl-C with a traceback."""
+    if os.name != "posix":
+        yield
+        return
+    from multiprocessing import resource_tracker
+
+    sys.warnoptions.append("ignore:resource_tracker")  # it would call the tidying up after a signal a leak
+    resource_tracker.ensure_running()
+    sys.warnoptions.pop()
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 @contextmanager
@@ -47,7 +62,7 @@ def connect(scheduler: str, workers: int) -> Iterator[Any]:
     try:
         if in_file:
             _await_file(scheduler)
-        client = Client(scheduler_file=scheduler) if in_file else Client(scheduler)
+        client = Client(**{"scheduler_file" if in_file else "address": scheduler}, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise PlomError(
             f"Cannot reach a Dask scheduler at {scheduler} ({error}). Check the address and, for tls://, "

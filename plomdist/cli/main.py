@@ -9,7 +9,6 @@ from contextlib import redirect_stderr
 from functools import partial
 from importlib import import_module
 
-from plomdist.cli.dask_cluster import stop_own_workers
 from plomdist.cli.display import Display
 from plomdist.cli.engine_options import engine_kind
 from plomdist.cli.signals import on_stop_signal
@@ -102,6 +101,5 @@ def _stop(args: argparse.Namespace, number: signal.Signals) -> None:
         if _is_one_of_many(args):
             defer_to_lower_ranks(128 + number)
         os.write(2, f"\nplomdist: stopped by {number.name}.{advice}\n".encode())
-        stop_own_workers()
     finally:
         end_job(128 + number)
