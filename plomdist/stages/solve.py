@@ -20,9 +20,8 @@ from plomdist.maths.transport import transport
 from plomdist.stages.chains import Chains
 
 FARTHEST_PULL = 10.0  # the rows' rms distance from the data's mean along any one axis, in standard deviations
-_TETHERS = (0.7, 0.93)
+_TETHERS = {0.7: 0.1, 0.93: 0.45}  # each with the data's own rms miss that calls for it
 _CORRECTABLE = 0.03
-_FAR = 0.1
 _BALANCED = 0.01
 _MOST_ITERATIONS = 30
 _STALL = 4  # iterations without a gain of 15%
@@ -48,8 +47,9 @@ def balance(chains: Chains, law: CloudLaw, features: Features | None) -> Survey:
 def tethered_for(system: System, law: CloudLaw, training: Array, weigh: Weigh) -> CloudLaw:
     """Far targets move rows past their neighbours' kernels, whose pull is then only bumps in the way."""
     misses = [result.miss for result in Rows(training, second_moment(training)).assess(system)]
-    far = any(part.rms(miss) > _FAR for part, miss in zip(system.targets, misses, strict=True))
-    return law.resting_at(law.rest, max(law.tether, _TETHERS[0]), weigh) if far and law.balanced else law
+    worst = max(part.rms(miss) for part, miss in zip(system.targets, misses, strict=True))
+    tether = max([law.tether, *(tether for tether, miss in _TETHERS.items() if worst > miss)])
+    return law.resting_at(law.rest, tether, weigh) if law.balanced and tether > law.tether else law
 
 
 def _tighter(tether: float) -> float:
