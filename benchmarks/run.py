@@ -1,0 +1,59 @@
+"""Every benchmark, each figure beside its peer or baseline from the same run.
+
+    python benchmarks/run.py [SECTION ...] [--folder FOLDER]
+
+Needs `pip install ".[benchmark]"`, an otherwise idle machine, and 25 GB of disk.
+"""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import cost_model
+import interfaces
+import peers
+import sizes
+import workers
+from measuring import Inputs
+
+HERE = Path(__file__).parent
+
+
+def script(name: str, *arguments: object) -> None:
+    subprocess.run([sys.executable, HERE / name, *map(str, arguments)], check=True)
+
+
+SECTIONS = {
+    "sampling": peers.sampling,
+    "fit": peers.fit,
+    "startup": sizes.startup,
+    "rows": sizes.many_rows,
+    "columns": sizes.many_columns,
+    "workers": workers.scaling,
+    "interfaces": interfaces.compare,
+    "cost": cost_model.check,
+    "accuracy": lambda inputs: script("accuracy.py"),
+    "ap2": lambda inputs: script("ap2.py", "--folder", inputs.folder),
+    "prediction": lambda inputs: script("prediction.py"),
+    "files": lambda inputs: script("read_export.py"),
+    "checkpoints": lambda inputs: script("checkpoints.py"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")
+    parser.add_argument("--folder", type=Path, help="keep the generated inputs here, for the next run")
+    args = parser.parse_args()
+    if unknown := set(args.sections) - set(SECTIONS):
+        parser.error(f"there is no section {unknown.pop()}")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in args.sections or SECTIONS:
+            print(f"\n## {name}\n", flush=True)
+            SECTIONS[name](Inputs((args.folder or Path(scratch)).resolve()))
+
+
+if __name__ == "__main__":
+    main()
