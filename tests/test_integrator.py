@@ -1,6 +1,10 @@
 """The compiled kernel and step against plain float64 transcriptions of the papers."""
 
+import os
+import subprocess
+import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -38,6 +42,19 @@ def test_kernel_means_match_a_softmax_at_any_shape(n_points, n_centres, width, v
     rounding = 2e-6 * (1 + width / variance)  # float32 on exponents of this size
     np.testing.assert_allclose(means, softmax(exponents, axis=1) @ values, atol=rounding)
     np.testing.assert_allclose(log_mass, logsumexp(exponents, axis=1), atol=rounding)
+
+
+def test_the_kernel_is_right_on_a_processor_without_wide_vectors(tmp_path):
+    environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
+    script = "import test_integrator as t, plomdist.maths.simd as s; print(s.LANES); t.test_the_plain_step_is_appendix_b(55, 0.3)"
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        env=environment,
+        cwd=Path(__file__).parent,
+        capture_output=True,
+        text=True,
+    )
+    assert (done.returncode, done.stdout) == (0, "16\n"), done.stderr
 
 
 def test_a_point_far_from_every_kernel_is_pulled_by_the_nearest():

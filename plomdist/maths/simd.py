@@ -1,7 +1,7 @@
 """A short float32 vector for Numba, so that the kernels keep their sums in the processor's registers.
 
-Numba's own loop vectoriser does not block a matrix product. Every operation here acts lane by lane,
-so a result does not depend on the number of lanes.
+Numba's own loop vectoriser does not block a matrix product. LLVM splits each vector into as many
+registers as the processor needs.
 """
 
 import operator
@@ -9,13 +9,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
+from numba.core import cgutils, codegen, config
 from numba.extending import models, overload, register_model
 
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Two registers' worth: six such sums and their operands fit in the register file.
-LANES = 32 if binding.get_host_cpu_features().get("avx512f") else 16
+LANES = 32 if "+avx512f" in _FEATURES else 16
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
