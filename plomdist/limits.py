@@ -2,6 +2,7 @@
 
 from plomdist.checks import size_text
 from plomdist.errors import PlomError
+from plomdist.memory import free_memory
 
 FEWEST_ROWS = 4
 MOST_ROWS = 200_000
@@ -20,10 +21,7 @@ def refuse_over(limit: int, count: int, what: str, remedy: str) -> None:
 
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:
-    if n_bytes > 1e8:
-        import psutil
-
-        if n_bytes > (free := psutil.virtual_memory().available):
-            raise PlomError(
-                f"{what} would take {size_text(n_bytes)} of memory, and {size_text(free)} is free. {remedy}"
-            )
+    if n_bytes > 1e8 and n_bytes > (free := free_memory()):
+        raise PlomError(
+            f"{what} would take {size_text(n_bytes)} of memory, and {size_text(free)} is free. {remedy}"
+        )

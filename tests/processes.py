@@ -113,7 +113,8 @@ def kill_all(process):
 
 def is_alive(member):
     with suppress(psutil.NoSuchProcess):
-        return member.is_running() and member.status() != psutil.STATUS_ZOMBIE
+        # A zombie whose other threads are still ending keeps its files, and their locks.
+        return member.is_running() and (member.status() != psutil.STATUS_ZOMBIE or member.num_threads() > 1)
     return False
 
 

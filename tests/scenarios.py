@@ -142,7 +142,6 @@ def die_at_file_change(count, events=("os.rename", "os.mkdir", "os.remove", "os.
 
 def run_job(data, folder, engine, changes="0"):
     with engine_named(engine) as pool:
-        print("started", flush=True)
         if int(changes):
             die_at_file_change(changes)
         learn_and_export(data, folder, pool)

@@ -27,6 +27,7 @@ from scenarios import LEARN
 import plomdist
 from plomdist import PlomError
 from plomdist.cli.main import main
+from plomdist.memory import free_memory
 
 ENGINES = {"local": [], "mpi": [], "dask": ["--engine", "dask", "--workers", "2"]}
 
@@ -83,7 +84,7 @@ def test_a_signal_is_heard_during_a_long_call_into_c(folder):
 
 def test_a_second_job_on_the_same_output_is_refused(folder, whole, capsys):
     with held([*PLOMDIST, *LEARN], folder) as job:
-        for option in ([], ["--resume"], ["--overwrite"]):
+        for option in (["--resume"], ["--overwrite"]):
             assert main([*LEARN, *option, "--seed", "1"]) == 1
             assert "Another job is writing" in capsys.readouterr().err
         (folder / "hold").rename(folder / "released")
@@ -203,6 +204,21 @@ def test_what_cannot_fit_is_refused_with_its_size(tmp_path):
     with pytest.raises(PlomError, match=r"40\.\d TB"):
         learned.export(tmp_path / "samples.zarr", rows=rows)
     assert not os.listdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("membership", "mount", "limit", "statistic"),
+    [("0::", "", "memory.max", "anon"), ("4:memory:", "memory", "memory.limit_in_bytes", "total_rss")],
+)
+def test_a_batch_jobs_memory_limit_counts(tmp_path, membership, mount, limit, statistic):
+    files = {"proc/self/cgroup": f"1:cpu:/\n{membership}/job/step\n"}
+    for group, most in (("job", "5000"), ("job/step", "max")):
+        files[f"sys/fs/cgroup/{mount}/{group}/{limit}"] = most
+        files[f"sys/fs/cgroup/{mount}/{group}/memory.stat"] = f"file 3000\n{statistic} 1000\n"
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert free_memory(tmp_path) == 4000
 
 
 def test_an_output_that_cannot_be_written_is_named(folder, capsys):

@@ -1,6 +1,6 @@
 """A killed job continues, on any engine, to the bits of an unbroken one.
 
-PLOMDIST_KILLS=60 sets the number of random kill points, and puts every engine among those killed.
+PLOMDIST_KILLS=64 sets the number of random kill points, and puts every engine among those killed.
 """
 
 import json
@@ -12,7 +12,7 @@ import time
 import numpy as np
 import pytest
 import scenarios
-from processes import contents, kill_all, mpiexec, run, started, succeed
+from processes import contents, kill_all, mpiexec, run, started, succeed, wait_until
 
 import plomdist
 from plomdist import PlomError
@@ -85,13 +85,13 @@ def test_a_kill_at_random(simulation, tmp_path, request, point):
     (data, whole), rng = simulation, np.random.default_rng(point)
     engines = ["1", "2", "mpi", "dask"] if KILLS else ["1", "dask"]
     first = rng.choice(engines) if KILLS and point % 2 else "1"
-    changes = 0 if point % 2 else rng.integers(1, 330)
+    changes = 0 if point % 2 else rng.integers(1, 250)
     with started(on(first, scenarios.python(scenarios.run_job, data, tmp_path, first, changes))) as job:
-        job.stdout.readline()
         if changes:
             job.wait()
         else:
-            time.sleep(rng.uniform(0, 1))
+            wait_until(lambda: os.listdir(tmp_path), job)
+            time.sleep(rng.uniform(0, 2 if first == "dask" else 1))
             kill_all(job)
     print(f"killed on {first}: {job.wait() != 0}, leaving {sorted(os.listdir(tmp_path))}")
     resume(rng.choice([engine for engine in engines if engine != first]), data, tmp_path, request)
@@ -128,6 +128,25 @@ def test_saved_work_is_not_repeated(stopped, stopped_once):
     labels = labels_of(learn, stopped, resume=True)
     assert not {"Diffusion maps", "Balancing", "Newton iteration 1"} & set(labels)
     assert contents(stopped) == contents(stopped_once / "whole.zarr")
+
+
+def test_sampling_continues_from_the_rounds_that_were_saved(tmp_path, monkeypatch):
+    """Some rounds go unsaved when the disk is slow."""
+    monkeypatch.setattr("plomdist.stages.chains._ROUND_NUMBERS", 5000)
+    learn(tmp_path / "whole.zarr")
+
+    def listener(label, done, total):
+        if label == "Sampling" and done == total:
+            raise KeyboardInterrupt
+
+    with plomdist.listening(listener), pytest.raises(KeyboardInterrupt):
+        learn(tmp_path / "run.zarr")
+    rounds = sorted(tmp_path.glob("*.partial/scratch/round-*"))
+    assert len(rounds) > 6
+    for file in rounds[::2]:
+        file.unlink()
+    learn(tmp_path / "run.zarr", resume=True)
+    assert contents(tmp_path / "run.zarr") == contents(tmp_path / "whole.zarr")
 
 
 def test_a_finished_run_is_left_alone(tmp_path):

@@ -82,15 +82,16 @@ def _is_one_of_many(args: argparse.Namespace) -> bool:
 
 
 def _execute(args: argparse.Namespace) -> int:
-    quiet = _is_one_of_many(args) and launched_rank()
+    rank = launched_rank() if _is_one_of_many(args) else 0
     try:
-        with Display() as display, listening(None if quiet else display):
+        with Display() as display, listening(None if rank else display):
             import_module(f"plomdist.cli.{args.command}").run(args)
     except (PlomError, MemoryError) as error:
         advice = "There is not enough memory. Use fewer workers per machine, or a machine with more."
         if _is_one_of_many(args):
             defer_to_lower_ranks(1)
-        print(f"plomdist: error: {error if isinstance(error, PlomError) else advice}", file=sys.stderr)
+        where = f" on MPI rank {rank}" if rank else ""
+        print(f"plomdist: error{where}: {error if isinstance(error, PlomError) else advice}", file=sys.stderr)
         return 1
     return 0
 

@@ -1,7 +1,6 @@
 """The chains of one sampling job, kept warm from round to round."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from plomdist.maths.newton import curvature_range
 from plomdist.maths.survey import Survey
 from plomdist.maths.timing import Timing, derive_timing
 from plomdist.stages.tiles import is_long, weigher
-from plomdist.storage.checkpoints import load_round, save_round
+from plomdist.storage.checkpoints import Checkpoints
 
 _TRIAL_ROWS = 4000
 _TRIAL_OPERATIONS = 4e9  # a trial may always cost this much: more matrices give a better Jacobian
@@ -36,7 +35,7 @@ class Chains:
     count: int
     seed: int
     given: dict[str, float]  # the parts of the timing that the user set
-    checkpoints: Path | None
+    checkpoints: Checkpoints | None
     states: Array | None = None
     rounds: int = 0
     patience: float = 1.0  # how much slower than its stiffness suggests the cloud has been seen to move
@@ -113,12 +112,12 @@ class Chains:
             [leg.matrices, leg.burn_in, leg.keep_rows, law.tether, *vars(leg.timing).values()]
             + [np.linalg.norm(values) for values in (law.rest, *strengths)]
         )
-        file = self.checkpoints / f"round-{self.rounds}.npz" if self.checkpoints else None
-        sums = self.pool.once(load_round, file, signature) if file else None
+        saved = self.checkpoints
+        sums = self.pool.once(saved.load, self.rounds, signature) if saved else None
         if sums is None:
             sums = self._run(leg, label)
-            if file:
-                self.pool.once(save_round, file, signature, sums)
+            if saved:
+                self.pool.once(saved.save, self.rounds, signature, sums)
         if not abs(sums["state"][:, 0]).max() < RUNAWAY or not np.isfinite(sums["averages"]).all():
             return None
         self.states = sums["state"]

@@ -23,6 +23,7 @@ from plomdist.stages.fit import Fit
 from plomdist.stages.shape import fit_shaping, hold_uneven_levels
 from plomdist.stages.solve import FARTHEST_PULL, Iteration, Solver, balance, tethered_for
 from plomdist.stages.tiles import is_long, weigher
+from plomdist.storage.checkpoints import Checkpoints
 
 # Corrections are fitted on at least this many rows and matrices, however few were asked for.
 _FEWEST_ROWS = 10_000
@@ -73,7 +74,8 @@ class _Job:
             5 * self.fitted_rows * n_components, "These samples", "Ask for fewer, in several runs."
         )
         count = min(request.chains or default_chain_count(self.matrices), self.matrices)
-        self.chains = Chains(pool, count, request.seed, request.timing, checkpoints)
+        saved = Checkpoints(checkpoints) if checkpoints else None
+        self.chains = Chains(pool, count, request.seed, request.timing, saved)
         self.complaints: list[str] = []
         if pool.workers > count and not (pool.shares_steps and is_long(*fit.latent.shape)):
             progress.report(

@@ -4,6 +4,7 @@ A file is a line of JSON, the arrays' bytes, and a CRC-32C of all that.
 """
 
 import json
+import time
 from functools import reduce
 from pathlib import Path
 
@@ -14,8 +15,31 @@ from plomdist.arrays import Array
 from plomdist.storage.files import write_atomically
 from plomdist.version import __version__
 
+_ALWAYS_SAVED_BYTES = 1 << 22
+_SHARE_OF_TIME = 0.02
 
-def save_round(path: Path, signature: Array, results: dict[str, Array]) -> None:
+
+class Checkpoints:
+    """A round that is not found is computed again, to the same bits. So large ones are passed over while
+    writing has had its share of the time, as happens when the workers outrun the disk."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.started, self.spent = folder, time.monotonic(), 0.0
+
+    def save(self, number: int, signature: Array, results: dict[str, Array]) -> None:
+        start, size = time.monotonic(), sum(values.nbytes for values in results.values())
+        if size <= _ALWAYS_SAVED_BYTES or self.spent <= _SHARE_OF_TIME * (start - self.started):
+            _save_round(self._file(number), signature, results)
+            self.spent += time.monotonic() - start
+
+    def load(self, number: int, signature: Array) -> dict[str, Array] | None:
+        return _load_round(self._file(number), signature)
+
+    def _file(self, number: int) -> Path:
+        return self.folder / f"round-{number}"
+
+
+def _save_round(path: Path, signature: Array, results: dict[str, Array]) -> None:
     header = {
         "plomdist": __version__,
         "signature": signature.tolist(),
@@ -28,7 +52,7 @@ def save_round(path: Path, signature: Array, results: dict[str, Array]) -> None:
     write_atomically(path, *pieces, reduce(google_crc32c.extend, pieces, 0).to_bytes(4, "little"))
 
 
-def load_round(path: Path, signature: Array) -> dict[str, Array] | None:
+def _load_round(path: Path, signature: Array) -> dict[str, Array] | None:
     """The saved results, unless they are absent, damaged or of a different round.
 
     Signatures are compared loosely: another processor type rounds the steps between rounds differently.

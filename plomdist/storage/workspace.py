@@ -115,7 +115,7 @@ def workspace(
 class _Folder:
     def __init__(self, out: Path) -> None:
         self.out, self.path = out, partial_folder(out)
-        self.lock = FileLock(self.path / "plomdist.lock", timeout=0)
+        self.lock = FileLock(self.path / "plomdist.lock", timeout=1)  # a killed job takes a moment to let go
         self.permission = self.path / "job" / "overwrite"  # lets a resumed job replace `out`
         self.new_parents: list[Path] = []
 
