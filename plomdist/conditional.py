@@ -145,6 +145,8 @@ class Conditional:
 
 
 def given_columns(columns: Columns, selector: Any) -> Array:
+    if isinstance(selector, set | frozenset):
+        raise PlomError("The given columns are a set, which has no order. Give a list.")
     given = columns.resolve(selector)
     if not len(given):
         raise PlomError("No column is given. Name the inputs, such as ['w1', 'w2'] or [0, 1].")
@@ -174,6 +176,12 @@ def build_estimator(learned: "Learned", given: Array, method: str, tuning: str) 
 
 
 def _as_points(points: Any, columns: Columns, given: Array) -> Array:
+    if (
+        hasattr(points, "to_frame")
+        and points.index.dtype.kind not in "iu"
+        and (len(given) > 1 or columns.label(given[0]) in points)
+    ):
+        points = points.to_dict()  # one row of a DataFrame
     if hasattr(points, "keys") and (hasattr(points, "columns") or isinstance(points, dict)):
         points = _by_name(points, columns, given)
     points = numbers("points", points)

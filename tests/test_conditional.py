@@ -185,3 +185,9 @@ def test_answers_do_not_depend_on_the_question_or_the_units(gaussian, given):
 def test_refusals(gaussian, given, ask, words):
     with pytest.raises(PlomError, match=words):
         ask(gaussian, given)
+
+
+def test_a_row_of_a_dataframe_goes_by_its_labels():
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 200))
+    learned = plomdist.PLoM().fit(pd.DataFrame({"a": a, "b": b, "c": a - b + 0.05 * noise})).sample(2000)
+    assert learned.given(["a", "b"], pd.Series({"b": 1, "a": -1})).mean("c") == pytest.approx(-2, abs=0.05)

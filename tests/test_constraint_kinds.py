@@ -95,6 +95,13 @@ def test_expectation(case, name):
     assert abs((after.mean(0) - target) / before.std(0)).max() < 0.03
 
 
+@pytest.mark.parametrize(("before", "after"), [(0.01, 0.05), (0.1, 0.01), (0.02, 0.002), (0.5, 0.3)])
+def test_an_exceedance_probability_is_met_in_proportion(case, before, after):
+    threshold = np.quantile(case.data[:, case.pair[0]], 1 - before)
+    rows = case.sample(Expectation(lambda x: x > threshold, after, case.pair[0]))
+    assert (rows[:, 0] > threshold).mean() == pytest.approx(after, rel=0.1, abs=1e-3)
+
+
 def test_realizations_of_some_columns(case):
     measured = case.mean + case.std * (0.3 + 0.9 * case.scores(case.data[:40, case.pair]))
     rows = case.sample(Realizations(case.pair, measured))

@@ -147,6 +147,18 @@ def test_constant_columns_repeated_targets_and_gaps():
     assert set(rows.fixed) == {0.1}
 
 
+def test_labelled_values_go_by_their_labels():
+    frame = pd.DataFrame(make("uniform"), columns=list("abc"))
+    model = PLoM().fit(frame)
+    for constraint in [
+        Moments(iter("ab"), pd.Series({"c": 9, "b": 0.6, "a": 0.4})),
+        Linear(pd.DataFrame({"b": [1, 0], "a": [0, 1]}), [0.6, 0.4], ["a", "b"]),
+    ]:
+        np.testing.assert_allclose(model.sample(15_000, constraint).mean(["a", "b"]), [0.4, 0.6], atol=0.003)
+    by_position = PLoM().fit(frame.to_numpy()).sample(15_000, Moments([1, 0], pd.Series([0.6, 0.4])))
+    np.testing.assert_allclose(by_position.mean([0, 1]), [0.4, 0.6], atol=0.003)
+
+
 def test_covariances_and_correlations():
     data = make("skewed", 400, 4)
     covariance = np.cov(data[:, 2:].T) * [[1.4, 0.6], [0.6, 0.9]]
@@ -237,6 +249,9 @@ def test_infeasible_requests_name_the_targets_and_give_their_best_on_request(con
         (lambda: Moments(["a", "b"], correlation=[[1, 0.2], [0.5, 1]]), "not symmetric"),
         (lambda: Moments(["a", "b"], correlation=1.5), "-1 to 1"),
         (lambda: Moments("a", 0, tolerance=0), "tolerance"),
+        (lambda: Moments("a", 0, tolerance=5), "give 0.05"),
+        (lambda: Moments({"a", "b"}, [0, 1]), "no order"),
+        (lambda: Moments(["a", "b"], pd.Series({"B": 0.4, "a": 0})), "none is labelled 'b'"),
         (lambda: Linear(np.ones((1, 2)), 0), "2 columns for 5"),
         (lambda: Linear(np.ones((2, 5)), [0, 0, 0]), "one per row"),
     ],

@@ -73,6 +73,15 @@ def test_nonlinear_constraints_on_bounded_columns():
     assert stats.kstest(rows.share, law.cdf).statistic < 0.04
 
 
+def test_a_related_discrete_column_follows_a_constraint_and_an_unrelated_one_stays():
+    data = frame(600)
+    rows = PLoM().fit(data).sample(24_000, Moments("load", data.load.mean() + 0.5)).to_pandas()
+    assert rows.failed.mean() - data.failed.mean() == pytest.approx(
+        stats.norm.sf(0.2 / 2**0.5) - stats.norm.sf(0.7 / 2**0.5), abs=0.03
+    )
+    assert rows.grade.mean() == pytest.approx(data.grade.mean(), abs=1e-4)
+
+
 def test_the_probability_of_a_level():
     data = frame()
     rows = PLoM().fit(data).sample(20_000, Expectation(lambda x: x == 0.7, 0.3, "grade")).to_pandas()

@@ -1,6 +1,7 @@
 """What the kinds of constraint share."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,9 +49,16 @@ class Setting:
 class Constraint(ABC):
     """`tolerance` is the rms miss allowed, in standard deviations; `name` is for messages and tables."""
 
-    def __init__(self, tolerance: float, name: str | None) -> None:
+    def __init__(self, columns: Any, tolerance: float, name: str | None) -> None:
         self.tolerance = positive_number("tolerance", tolerance)
         self.name = name or type(self).__name__
+        if tolerance >= 1:
+            raise PlomError(
+                f"{self.name}'s tolerance is {tolerance:g} standard deviations. For {tolerance:g}%, give {tolerance / 100:g}."
+            )
+        if isinstance(columns, set | frozenset):
+            raise PlomError(f"{self.name}'s columns are a set, which has no order. Give a list.")
+        self.columns = list(columns) if isinstance(columns, Iterator) else columns
 
     @abstractmethod
     def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
@@ -60,14 +68,34 @@ class Constraint(ABC):
         """The columns whose spread this constraint states."""
         return np.zeros(0, np.int64)
 
-    def resolve(self, setting: Setting, columns: Any) -> Array:
+    def resolve(self, setting: Setting) -> Array:
         try:
-            indices = setting.columns.resolve(columns)
+            indices = setting.columns.resolve(self.columns)
         except PlomError as error:
             raise PlomError(f"{self.name}: {error}") from None
         if not len(indices):
             raise PlomError(f"{self.name} names no columns. Give at least one.")
         return indices
+
+    def order(self, labels: Any, setting: Setting) -> Array | slice:
+        """Where each of its columns is among `labels`, a pandas index. Labels that name none are positions."""
+        if labels is None or type(labels).__name__ == "RangeIndex":
+            return slice(None)
+        names, places = (
+            setting.columns.labels(self.resolve(setting)),
+            {str(label): place for place, label in enumerate(labels)},
+        )
+        if all(name in places for name in names) and len(places) == len(labels):
+            return np.array([places[name] for name in names])
+        if (
+            labels.dtype.kind not in "iu"
+            and (missing := [name for name in names if name not in places])
+            and missing != names
+        ):
+            raise PlomError(
+                f"{self.name}'s values are labelled by column, but none is labelled {missing[0]!r}. Correct the labels."
+            )
+        return slice(None)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}, tolerance {self.tolerance:g}>"

@@ -38,16 +38,16 @@ class Expectation(Constraint):
         tolerance: float = DEFAULT_TOLERANCE,
         name: str | None = None,
     ) -> None:
-        super().__init__(tolerance, name)
+        super().__init__(columns, tolerance, name)
         if not callable(function) or not (gradient is None or callable(gradient)):
             raise PlomError(
                 f"{self.name}'s function or gradient cannot be called. Give a function of an array."
             )
-        self.function, self.gradient, self.columns = function, gradient, columns
+        self.function, self.gradient = function, gradient
         self.target = numbers(f"{self.name}'s target", target).reshape(-1)
 
     def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
-        indices, count = self.resolve(setting, self.columns), len(self.target)
+        indices, count = self.resolve(setting), len(self.target)
         setting.check_count(count, nonlinear=True)
         most = limits.MOST_TARGET_NUMBERS // len(setting.training)
         limits.refuse_over(
@@ -118,6 +118,9 @@ class Expectation(Constraint):
             offset,
             Products.linear(offset),
             lambda summary: met._replace(residual=summary.mean),
+            objections=unmoved(
+                labels, self.target, (np.ptp(values, axis=0) == 0) & (abs(met.miss) > WORST_MISS)
+            ),
             level_shares={int(indices[0]): shares},
         )
         return targets, [indices, self.target, np.round(features, 4) + 0.0]

@@ -29,8 +29,8 @@ class Linear(Constraint):
     ) -> None:
         from scipy import sparse
 
-        super().__init__(tolerance, name)
-        self.columns = columns
+        super().__init__(columns, tolerance, name)
+        self._labels = matrix.axes[-1] if hasattr(matrix, "loc") else None
         if sparse.issparse(matrix):
             self.matrix = sparse.csc_array(matrix.reshape(-1, matrix.shape[-1]), copy=True)
             self.matrix.sum_duplicates()
@@ -45,12 +45,14 @@ class Linear(Constraint):
         self.target = one_each(name, numbers(name, target), self.matrix.shape[0], "row of the matrix")
 
     def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
-        indices, (count, width) = self.resolve(setting, self.columns), self.matrix.shape
+        indices, (count, width) = self.resolve(setting), self.matrix.shape
+        order = self.order(self._labels, setting)
         if width != len(indices):
             raise PlomError(
                 f"{self.name}'s matrix has {width:,} columns for {len(indices):,} columns of data. Give one "
                 "coefficient per column, or name those that it uses with `columns`."
             )
+        indices = indices if isinstance(order, slice) else indices[np.argsort(order)]
         setting.check_count(count)
         used, sums = self._used(), np.zeros((count, setting.training.shape[1] + 3))
         blocks = [used[group] for group in setting.basis.groups(indices[used])]

@@ -34,7 +34,7 @@ class Marginal(Constraint):
         tolerance: float = DEFAULT_TOLERANCE,
         name: str | None = None,
     ) -> None:
-        super().__init__(tolerance, name)
+        super().__init__(column, tolerance, name)
         points, density = numbers(f"{self.name}'s points", points), numbers(f"{self.name}'s density", density)
         if points.ndim != 1 or points.shape != density.shape or len(points) < 2:
             raise PlomError(
@@ -42,14 +42,14 @@ class Marginal(Constraint):
                 "lists of the same length, 2 or more (for a histogram, the bins' centres)."
             )
         order = np.argsort(points, kind="stable")
-        self.column, self.points, self.density = column, points[order], density[order]
+        self.points, self.density = points[order], density[order]
         if (density < 0).any() or not np.trapezoid(self.density, self.points) > 0:
             raise PlomError(
                 f"{self.name}'s density is negative somewhere, or has no area. Give values of 0 or more."
             )
 
     def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
-        indices = self.resolve(setting, self.column)
+        indices = self.resolve(setting)
         if len(indices) != 1:
             raise PlomError(f"{self.name} names {len(indices)} columns. Give one Marginal per column.")
         name, modes, quantiles = (
@@ -92,7 +92,7 @@ class Marginal(Constraint):
         return targets, [indices, self.points, self.density]
 
     def spread_columns(self, setting: Setting) -> Array:
-        return self.resolve(setting, self.column)
+        return self.resolve(setting)
 
     def _quantiles(self) -> Array:
         """At evenly spaced levels. Between two points the distribution function is a parabola."""

@@ -33,14 +33,13 @@ class Moments(Constraint):
         tolerance: float = DEFAULT_TOLERANCE,
         name: str | None = None,
     ) -> None:
-        super().__init__(tolerance, name)
-        self.columns = columns
+        super().__init__(columns, tolerance, name)
         given = {"mean": mean, "std": std, "covariance": covariance, "correlation": correlation}
         self.mean, self.std, self.covariance, self.correlation = arrays = [
             numbers(f"{self.name}'s {what}", values, gaps=True) for what, values in given.items()
         ]
         # A pandas Series says itself which column each value is for.
-        self._labelled = {what: values.index for what, values in given.items() if hasattr(values, "loc")}
+        self._labelled = {what: values.axes for what, values in given.items() if hasattr(values, "loc")}
         if all(np.isnan(values).all() for values in arrays):
             raise PlomError(f"{self.name} has no target. Give a mean, a std, a covariance or a correlation.")
         if (self.std < 0).any():
@@ -54,10 +53,10 @@ class Moments(Constraint):
             )
 
     def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
-        indices = self.resolve(setting, self.columns)
+        indices = self.resolve(setting)
         names = setting.columns.labels(indices)
-        mean, std = self._per_column("mean", names), self._std(names)
-        covariance, correlation = (self._per_pair(what, names)[1] for what in ("covariance", "correlation"))
+        mean, std = self._per_column("mean", setting), self._std(setting)
+        covariance, correlation = (self._per_pair(what, setting)[1] for what in ("covariance", "correlation"))
         setting.check_count(int((~np.isnan([mean, std])).sum()) + len(covariance[1]) + len(correlation[1]))
         modes = setting.basis.take(indices)
         # The cheapest way to a correlation can be to crush a spread, so free spreads are held at the data's.
@@ -82,42 +81,36 @@ class Moments(Constraint):
         return targets, [indices, mean, std, *covariance, *correlation]
 
     def spread_columns(self, setting: Setting) -> Array:
-        indices = self.resolve(setting, self.columns)
-        return indices[~np.isnan(self._std(setting.columns.labels(indices)))]
+        indices = self.resolve(setting)
+        return indices[~np.isnan(self._std(setting))]
 
-    def _std(self, names: list[str]) -> Array:
-        std, variances = self._per_column("std", names), self._per_pair("covariance", names)[0]
+    def _std(self, setting: Setting) -> Array:
+        std, variances = self._per_column("std", setting), self._per_pair("covariance", setting)[0]
         if (variances < 0).any() or (abs(np.sqrt(abs(variances)) - std) > 0.01 * std).any():
             raise PlomError(
                 f"{self.name}: the covariance's diagonal must be the square of std. Correct it, or drop std."
             )
         return np.where(np.isnan(std), np.sqrt(variances), std)
 
-    def _order(self, what: str, names: list[str]) -> Array | slice:
-        labels = [str(label) for label in self._labelled.get(what, [])]
-        if sorted(labels) != sorted(names):
-            return slice(None)
-        places = {label: place for place, label in enumerate(labels)}
-        return np.array([places[name] for name in names])
+    def _per_column(self, what: str, setting: Setting) -> Array:
+        values = getattr(self, what)
+        values = values[self.order(self._labelled[what][0], setting)] if what in self._labelled else values
+        return one_each(f"{self.name}'s {what}", values, len(self.resolve(setting)), "column")
 
-    def _per_column(self, what: str, names: list[str]) -> Array:
-        return one_each(f"{self.name}'s {what}", getattr(self, what), len(names), "column")[
-            self._order(what, names)
-        ]
-
-    def _per_pair(self, what: str, names: list[str]) -> tuple[Array, tuple[Array, Array]]:
+    def _per_pair(self, what: str, setting: Setting) -> tuple[Array, tuple[Array, Array]]:
         """A matrix's diagonal, and its other targets as (pairs, values)."""
-        matrix, count = getattr(self, what), len(names)
+        matrix, count = getattr(self, what), len(self.resolve(setting))
         if np.isnan(matrix).all():
             return np.full(count, np.nan), (np.zeros((2, 0), int), np.zeros(0))
+        if what in self._labelled and matrix.ndim == 2:
+            rows, columns = (self.order(labels, setting) for labels in self._labelled[what])
+            matrix = matrix[rows][:, columns]
         if matrix.size == 1 and count == 2:
             matrix = np.where(np.eye(2), np.nan, matrix.item())
         if matrix.shape != (count, count):
             raise PlomError(
                 f"{self.name}'s {what} has shape {matrix.shape}. Give a {count} × {count} matrix."
             )
-        order = self._order(what, names)
-        matrix = matrix[order][:, order]
         matrix = np.where(np.isnan(matrix), matrix.T, matrix)
         scale = np.sqrt(abs(np.nan_to_num(np.outer(matrix.diagonal(), matrix.diagonal()))))
         if (abs(matrix - matrix.T) > 1e-6 * (abs(matrix) + scale)).any():

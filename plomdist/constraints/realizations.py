@@ -27,23 +27,21 @@ class Realizations(Constraint):
     def __init__(
         self, columns: Any, values: Any, *, tolerance: float | None = None, name: str | None = None
     ) -> None:
-        super().__init__(DEFAULT_TOLERANCE if tolerance is None else tolerance, name)
-        self.columns, self.values = columns, numbers(f"{self.name}'s values", values)
+        super().__init__(columns, DEFAULT_TOLERANCE if tolerance is None else tolerance, name)
+        self.values = numbers(f"{self.name}'s values", values)
         if tolerance is None and self.values.ndim and len(self.values):
             self.tolerance = max(DEFAULT_TOLERANCE, 0.5 / len(self.values) ** 0.5)
-        self._labels = [str(label) for label in getattr(values, "columns", [])]
+        self._labels = getattr(values, "columns", None)
 
     def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
-        indices = self.resolve(setting, self.columns)
+        indices = self.resolve(setting)
         values = self.values[:, None] if self.values.ndim == 1 and len(indices) == 1 else self.values
+        values = values[..., self.order(self._labels, setting)] if values.ndim else values
         if values.ndim != 2 or values.shape[1] != len(indices) or len(values) < 2:
             raise PlomError(
                 f"{self.name}'s values have shape {self.values.shape}. Give 2 or more rows of {len(indices)} values; "
                 "for a single row, use Moments with it as the mean."
             )
-        if self._labels and sorted(self._labels) == sorted(names := setting.columns.labels(indices)):
-            places = {label: place for place, label in enumerate(self._labels)}
-            values = values[:, [places[name] for name in names]]
         setting.check_count(len(values), nonlinear=True)
         axes, centres = self._project(setting, indices, values)
         bumps = Bumps(np.column_stack([axes.T, np.zeros(axes.shape[1])]), centres, setting.training)

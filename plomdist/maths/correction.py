@@ -10,7 +10,9 @@ from plomdist.maths.targets import Assessment
 
 _BATCH_ROWS = 4096
 _DAMPING = 1e-4  # noise along weak directions is not worth the long move that would remove it
-_SETTLED = 3e-4
+_SETTLED = 5e-4
+_MOST_STEPS = 6
+_LONGEST_MOVE = 0.15  # per step, rms, in standard deviations of the data
 
 
 class Rows:
@@ -83,15 +85,18 @@ def meet_targets(
     """
     response = system.free_response(rows.head(n_rows * -(-1000 // n_rows)), compliance)
     inverse = np.linalg.inv(response + (ridge + _DAMPING * response.trace()) * np.eye(system.size))
-    before = np.inf
-    for _ in range(6):
+    length, last = 1.0, None
+    for _ in range(_MOST_STEPS):
         change = inverse @ (system.residual(rows.assess(system)).reduced + offset - ridge * multipliers)
-        gain = float(np.linalg.norm(response @ change))
-        if gain < _SETTLED or gain > 0.9 * before:
+        gain = response @ change
+        if np.linalg.norm(gain) < _SETTLED:
             break
+        if last is not None:  # the Jacobian of a rough function is a rough guess, so its steps go by results
+            achieved = 1 - gain @ last / (last @ last)
+            length *= float(np.clip(1 / max(achieved, 0.1), 0.3, 1.5))
         # A long move is no correction; the caller sees the miss that remains.
-        move = np.sqrt(max(change @ response @ change * compliance.trace() / len(compliance), 1e-30))
-        change *= min(1, 0.5 / move)
+        move = length * np.sqrt(max(change @ gain * compliance.trace() / len(compliance), 0))
+        change *= length * _LONGEST_MOVE / max(move, _LONGEST_MOVE)
         rows.descend(system.tilt(change), compliance)
-        multipliers, before = multipliers + change, gain
+        multipliers, last, length = multipliers + change, gain, min(length, 2)
     return multipliers

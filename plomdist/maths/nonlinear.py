@@ -12,7 +12,7 @@ from plomdist.maths.shaping import Ranges
 _KNOT_LEVELS = np.linspace(0.01, 0.99, 17)
 PROBE_LEVELS = np.linspace(0.02, 0.98, 49)
 _FINE_STEP = 1e-3
-_WIDE_STEPS = (0.2, 0.5, 0.8)
+_WIDE_STEPS = (0.15, 0.4, 1.0, 3.0)
 _BATCH_NUMBERS = 1 << 21
 
 

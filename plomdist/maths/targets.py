@@ -97,7 +97,7 @@ class Targets:
             if abs(miss[index]) > abs(miss).max() / 5
         ]
         details = "; ".join(
-            f"{self.labels[i]} is {assessment.achieved[i]:.4g}, not {self.wanted[i]:.4g} (off by {abs(miss[i]):.0%})"
+            f"{self.labels[i]} is {assessment.achieved[i]:.4g}, not {self.wanted[i]:.4g} (off by {abs(miss[i]):.2g} std)"
             for i in worst
         )
         return f"{self.name} misses by {self.rms(miss):.1%} rms against a tolerance of {self.tolerance:.1%}: {details}."

@@ -17,11 +17,14 @@ _MODEL_ROWS = 6000
 _CLOSE = 0.004
 _LONGEST_MOVE = 0.25  # rms per step, in standard deviations of the data
 _MOST_STEPS = 150
-_PATIENCE = 12  # steps in which the miss must fall by a tenth
+_PATIENCE = 20  # steps in which the miss must fall by a tenth
 
 
-def transport(system: System, survey: Survey) -> Array:
-    """The moved cloud, by Levenberg–Marquardt steps on a model of the chains: rest plus Gaussian agitation."""
+def transport(system: System, survey: Survey, observed: Array | None) -> Array:
+    """The moved cloud, by Levenberg–Marquardt steps on a model of the chains: rest plus Gaussian agitation.
+
+    After a first move, the residual that the chains `observed` corrects the model's own.
+    """
     law, rest = survey.law, survey.law.rest
     n_rows, n_components = rest.shape
     shocks = np.random.default_rng(0).normal(size=(-(-_MODEL_ROWS // (2 * n_rows)), n_rows, n_components))
@@ -31,10 +34,14 @@ def transport(system: System, survey: Survey) -> Array:
 
     def evaluate(cloud: Array) -> tuple[Array, Array]:
         rows = (cloud + shocks).reshape(-1, n_components)
-        return rows, system.residual(Rows(rows, second_moment(rows)).assess(system)).reduced
+        return rows, system.residual(Rows(rows, second_moment(rows)).assess(system)).reduced + offset
 
-    for part in system.features.nonlinear:
-        rest = part.first_move(rest)
+    offset = np.zeros(system.size)
+    if observed is None:
+        for part in system.features.nonlinear:
+            rest = part.first_move(rest)
+    else:
+        offset = observed - evaluate(rest)[1]
     rows, residual = evaluate(rest)
     errors, damping, response = [np.linalg.norm(residual)], 1e-2, None
     while errors[-1] > _CLOSE and len(errors) < _MOST_STEPS:
@@ -47,7 +54,7 @@ def transport(system: System, survey: Survey) -> Array:
         move = system.tilt(change).gradient(rows).reshape(shocks.shape).mean(axis=0)
         moved = rest - move * (_LONGEST_MOVE / max(np.linalg.norm(move) / n_rows**0.5, _LONGEST_MOVE))
         new_rows, new_residual = evaluate(moved)
-        if np.linalg.norm(new_residual) < errors[-1]:
+        if np.linalg.norm(new_residual) <= errors[-1]:  # an indicator is flat until a row crosses
             rest, rows, residual, response, damping = (
                 moved,
                 new_rows,

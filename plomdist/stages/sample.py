@@ -121,18 +121,20 @@ class _Job:
         solver = Solver(self.chains, system, survey.law)
         point = solver.observe(survey)
         self._complain(_contradictions(system, point.assessments, point.residual.beyond))
-        for attempt in range(3):
-            (solver.converge if attempt else solver.start)(point)
+        for _ in range(3):
+            solver.solve(point)
             rows, survey = self._produce(solver.law, system)
             point = solver.observe(survey)
             shaping, assessments = self._correct(rows, solver, survey)
             changes = zip(system.targets, point.assessments, assessments, strict=True)
             correction = max(part.rms(before.residual - after.residual) for part, before, after in changes)
-            if correction <= _LARGEST_CORRECTION or not solver.settled:
+            noise = np.sqrt(system.split_averages(survey.averages)[0].var(axis=0).sum() / survey.matrices)
+            small = correction <= _LARGEST_CORRECTION + 2 * noise
+            if small or not solver.settled:
                 break
         pairs = list(zip(system.targets, assessments, strict=True))
         missed = [part.describe_worst(result) for part, result in pairs if not part.is_met(result.miss)]
-        if correction > _LARGEST_CORRECTION and not missed:
+        if not (small or missed):
             worst, result = max(
                 zip(system.targets, point.assessments, strict=True), key=lambda p: p[0].rms(p[1].miss)
             )
@@ -144,8 +146,8 @@ class _Job:
         produced = self.chains.produce(law, system.features if system else None, self.matrices)
         if produced is None:
             raise ConstraintError(
-                "The chains ran away: no law has these means. A function that grows faster than a square may be "
-                "the cause; bound it, or move its target towards the data's value."
+                "The chains ran away: no law near the data has these means. Move the targets towards the data's "
+                "values, and bound any function that grows faster than a square."
             )
         matrices, survey = produced
         kept, spare = np.split(matrices.reshape(-1, matrices.shape[-1]), [self.fitted_rows])

@@ -16,6 +16,7 @@ from plomdist.maths.shaping import Ranges, Shaping, find_levels, level_ceilings,
 from plomdist.maths.targets import Targets
 from plomdist.storage.basis import Basis
 
+_NOISE = 0.03  # in a mean, in standard deviations
 _UNEVEN = 0.1
 _BATCH_NUMBERS = 1 << 22
 _BOUNDED_NUMBERS = 200_000_000  # in all; a bounded field is fitted on fewer rows
@@ -106,25 +107,34 @@ def fit_shaping(
     shaping: Shaping, basis: Basis, latent: Array, n_rows: int, targets: list[Targets], pool: Engine
 ) -> Shaping:
     """Maps under which bounded columns keep the mean and variance of their linear expansion, and discrete
-    ones the data's frequencies; or, where `targets` move the mean or spread, the nearest that keep those."""
+    ones the data's frequencies; or, where `targets` move the mean or spread, directly or through related columns, the nearest that keep those."""
     table, ceilings = shaping.ranges.table, shaping.ceilings.copy()
     if len(shaping.bounded):
         rows = latent[: n_rows * max(_BOUNDED_NUMBERS // len(shaping.bounded) // n_rows, -(-2000 // n_rows))]
         parts = slices(len(shaping.bounded), _BATCH_NUMBERS // len(rows))
         items = [(Ranges(table[:, part]), basis.window(shaping.bounded[part])) for part in parts]
         table = np.hstack(pool.map(_fit_ranges, items, rows))
+    # Any column correlates by chance with those that constraints move, and so moves by about this much.
+    chance = 3 * np.linalg.norm(latent.mean(axis=0, dtype=np.float64)) / n_rows**0.5 if targets else np.inf
     for part in slices(len(shaping.discrete), _BATCH_NUMBERS // len(latent)):
-        expanded = basis.take(shaping.discrete[part]).expand(latent)
-        for place, values in enumerate(expanded.T, part.start):
+        modes = basis.take(shaping.discrete[part])
+        for place, values, mean, std in zip(
+            range(part.start, part.stop), modes.expand(latent).T, modes.mean, modes.std, strict=True
+        ):
             index = shaping.discrete[place]
             levels, shares = shaping.levels_of(index)
             if len(levels):
-                moved = (
-                    any(index in getattr(part, what) for part in targets)
+                new_mean, new_spread = (
+                    any(index in getattr(each, what) for each in targets)
                     for what in ("moves_mean", "moves_spread")
                 )
-                stated = [part.level_shares[index] for part in targets if index in part.level_shares]
-                shares = stated[0] if stated else shares_like(values, levels, shares, *moved)
+                follows = not new_spread and abs(values.mean() - mean) > max(chance, _NOISE) * std
+                stated = [each.level_shares[index] for each in targets if index in each.level_shares]
+                shares = (
+                    stated[0]
+                    if stated
+                    else shares_like(values, levels, shares, new_mean or follows, new_spread)
+                )
                 ceilings[shaping.entries(place)] = level_ceilings(values, shares)
     return replace(shaping, ranges=Ranges(table), ceilings=ceilings)
 

@@ -21,6 +21,7 @@ from plomdist.stages.chains import Chains
 
 FARTHEST_PULL = 10.0  # the rows' rms distance from the data's mean along any one axis, in standard deviations
 _TETHERS = {0.7: 0.1, 0.93: 0.45}  # each with the data's own rms miss that calls for it
+_NARROW = 1 / 8  # m / N
 _CORRECTABLE = 0.03
 _BALANCED = 0.01
 _MOST_ITERATIONS = 30
@@ -78,7 +79,7 @@ class _Point:
 
 @dataclass
 class Solver:
-    """Newton's iteration. After `converge`, `law` is the one to deliver."""
+    """Newton's iteration. After `solve`, `law` is the one to deliver."""
 
     chains: Chains
     system: System
@@ -103,16 +104,19 @@ class Solver:
             self.multipliers, survey, assessments, self.system.residual(assessments), self.chains.states
         )
 
-    def start(self, point: _Point) -> None:
-        """Solve from the untilted law. Nonlinear targets first move the resting cloud."""
-        law = self.law
-        if self.system.features.nonlinear and law.balanced:
-            self.law = law.resting_at(
-                transport(self.system, point.survey), law.tether, self.chains.weigh(law)
-            )
-            self.steps += 1
-            point = self._try() or point
-            self.settled = point.error < _CORRECTABLE
+    def solve(self, point: _Point) -> None:
+        """Go on from `point`. Nonlinear targets first move the resting cloud; on a narrow basis, that is all."""
+        narrow = self.law.subspace.size < _NARROW * len(self.law.rest)
+        self.settled = False
+        if self.system.features.nonlinear and self.law.balanced and (narrow or not self.steps):
+            for _ in range(3 if narrow else 1):
+                rest = transport(self.system, point.survey, point.residual.reduced if self.steps else None)
+                self.law = self.law.resting_at(rest, self.law.tether, self.chains.weigh(self.law))
+                self.steps += 1
+                point = self._try() or point
+                if point.error < _CORRECTABLE:
+                    break
+            self.settled = narrow or point.error < _CORRECTABLE
         if not self.settled:
             self.converge(point)
 
@@ -123,7 +127,7 @@ class Solver:
             step = newton_step(self.system, point.survey, point.multipliers, point.residual, secant)
             self.ridge = step.ridge
             self._move(point, step.change, step.softening)
-            self.settled = step.is_last(point.survey)
+            self.settled = step.is_last(point.survey) and point.error < 2 * overall.error + _CORRECTABLE
             if self.settled:
                 return
             start, (point, retreats) = point, self._search_line(point, step)
