@@ -21,7 +21,7 @@ from plomdist.arrays import Array
 from plomdist.storage.checkpoints import Checkpoints
 
 # Rows, columns and samples. The second job writes the most for its arithmetic.
-JOBS = [(2000, 20, 3_000_000), (200, 20, 12_000_000)]
+JOBS = [(2000, 20, 5_000_000), (200, 20, 14_000_000)]
 
 
 def timed_job(data: Array, samples: int, out: Path, checkpoints: bool) -> tuple[float, float]:
@@ -73,7 +73,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "folder", nargs="?", help="a folder on the disk to measure (default: a temporary one)"
     )
-    parser.add_argument("--repeats", type=int, default=5, help="pairs of runs (default: 5)")
+    parser.add_argument("--repeats", type=int, default=7, help="pairs of runs (default: 7)")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.folder) as scratch:
         measure(Path(scratch), args.repeats)

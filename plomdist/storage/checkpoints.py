@@ -16,7 +16,7 @@ from plomdist.storage.files import write_atomically
 from plomdist.version import __version__
 
 _ALWAYS_SAVED_BYTES = 1 << 22
-_SHARE_OF_TIME = 0.02
+_SHARE_OF_TIME = 0.01
 
 
 class Checkpoints:
