@@ -189,5 +189,5 @@ def test_refusals(gaussian, given, ask, words):
 
 def test_a_row_of_a_dataframe_goes_by_its_labels():
     a, b, noise = np.random.default_rng(0).normal(size=(3, 200))
-    learned = plomdist.PLoM().fit(pd.DataFrame({"a": a, "b": b, "c": a - b + 0.05 * noise})).sample(2000)
+    learned = PLoM().fit(pd.DataFrame({"a": a, "b": b, "c": a - b + 0.05 * noise})).sample(2000)
     assert learned.given(["a", "b"], pd.Series({"b": 1, "a": -1})).mean("c") == pytest.approx(-2, abs=0.05)
