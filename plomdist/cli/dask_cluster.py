@@ -62,7 +62,8 @@ def connect(scheduler: str, workers: int) -> Iterator[Any]:
     try:
         if in_file:
             _await_file(scheduler)
-        client = Client(**{"scheduler_file" if in_file else "address": scheduler}, set_as_default=False)
+        # As Dask's default client: any other that fails to connect holds up the exit for a minute.
+        client = Client(scheduler_file=scheduler) if in_file else Client(scheduler)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         raise PlomError(
             f"Cannot reach a Dask scheduler at {scheduler} ({error}). Check the address and, for tls://, "
