@@ -58,6 +58,7 @@ def connect(scheduler: str, workers: int) -> Iterator[Any]:
     """A client of the cluster with this address or scheduler file, once it has so many workers."""
     from distributed import Client
 
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # its failures become our messages
     in_file = scheduler.endswith(".json")
     try:
         if in_file:

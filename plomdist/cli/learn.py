@@ -31,8 +31,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="FILE",
-        help="what the samples must agree with: a table such as `column,mean,std`, a TOML file, or FILE.py:NAME; "
-        "may be repeated",
+        help="what the samples must agree with: a table such as `column,mean,std`, a TOML file, or "
+        "FILE.py:NAME; may be repeated",
     )
     add("--seed", type=int, default=0, metavar="S", help="another seed gives other samples (default: 0)")
     add(
