@@ -37,20 +37,14 @@ def unconstrained() -> None:
             )
     header = ["mean, in σ", "std", "correlation", "last correction", "successive correlation"]
     show_table(
-        ["unconstrained", *header],
-        [[f"worst of {len(figures)}", *map("{:.4f}".format, np.max(figures, axis=0))]],
+        ["unconstrained", *header], [[f"worst of {len(figures)}", *map("{:.4f}".format, np.max(figures, axis=0))]]
     )
     curves = [helix.training_set(400, noise, FIRST_SEED) for noise in (0.003, 0.01, 0.02, 0.05)]
-    ratios = [
-        helix.distance(PLoM().fit(x).sample(8000).to_numpy()).mean() / helix.distance(x).mean()
-        for x in curves
-    ]
-    spreads = [
-        PLoM().fit(make("ap1", seed=FIRST_SEED + k)).sample(30_000).diagnostics.concentration
-        for k in range(10)
-    ]
+    ratios = [helix.distance(PLoM().fit(x).sample(8000).to_numpy()).mean() / helix.distance(x).mean() for x in curves]
+    spreads = [PLoM().fit(make("ap1", seed=FIRST_SEED + k)).sample(30_000).diagnostics.concentration for k in range(10)]
     print(
-        f"Helix: {min(ratios):.2f} to {max(ratios):.2f} times as thick. AP1: d² {min(spreads):.4f} to {max(spreads):.4f}.\n"
+        f"Helix: {min(ratios):.2f} to {max(ratios):.2f} times as thick.",
+        f"AP1: d² {min(spreads):.4f} to {max(spreads):.4f}.\n",
     )
 
 
@@ -72,20 +66,12 @@ def constrained() -> None:
             values = learned.to_numpy(columns)
             gaps = np.array([values.mean(0) - moments.mean, values.std(0) - moments.std])
             relative = norm(gaps, axis=1) / [norm(moments.mean), norm(moments.std)]
-            errors.append(
-                relative.max() if name.startswith("AP1") else np.sqrt(((gaps / moments.std) ** 2).mean())
-            )
+            errors.append(relative.max() if name.startswith("AP1") else np.sqrt(((gaps / moments.std) ** 2).mean()))
             iterations.append(learned.diagnostics.iterations)
         met = f"{len(errors)} of {len(cases)}"
-        figures = (
-            f"{np.median(errors):.2%}, {max(errors):.2%}",
-            f"{np.median(iterations):g}, {max(iterations)}",
-        )
+        figures = (f"{np.median(errors):.2%}, {max(errors):.2%}", f"{np.median(iterations):g}, {max(iterations)}")
         rows.append([name, met, *figures, ", ".join(refused)])
-    show_table(
-        ["", "met", "error: median, worst", "iterations: median, most", "spread ratios of those refused"],
-        rows,
-    )
+    show_table(["", "met", "error: median, worst", "iterations: median, most", "spread ratios of those refused"], rows)
 
 
 if __name__ == "__main__":

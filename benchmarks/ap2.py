@@ -114,9 +114,7 @@ def time_realization() -> None:
         )
     )
     print(f"One realization         {1e3 * realization:7.1f} ms")
-    print(
-        f"Banded Cholesky solve   {1e3 * solve:7.1f} ms   ratio {realization / solve:.2f} (goal: 3 or less)"
-    )
+    print(f"Banded Cholesky solve   {1e3 * solve:7.1f} ms   ratio {realization / solve:.2f} (goal: 3 or less)")
 
 
 def run_learn(folder: Path, out: Path) -> tuple[float, float]:

@@ -70,9 +70,7 @@ def measure(folder: Path, repeats: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description="Time a job with and without checkpoints.")
-    parser.add_argument(
-        "folder", nargs="?", help="a folder on the disk to measure (default: a temporary one)"
-    )
+    parser.add_argument("folder", nargs="?", help="a folder on the disk to measure (default: a temporary one)")
     parser.add_argument("--repeats", type=int, default=7, help="pairs of runs (default: 7)")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=args.folder) as scratch:

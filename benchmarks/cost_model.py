@@ -43,12 +43,7 @@ def check(inputs: Inputs) -> None:
         seconds.append(step_time(model, engine))
         model.sample(1, plomdist.Moments(0, data[:, 0].mean() + 0.3 * data[:, 0].std()), engine=engine)
         rows.append(
-            [
-                f"({n_rows:,}, {nu})",
-                1e6 * seconds[-1],
-                engine.reduced / 1e3,
-                (16 * n_rows * nu + 8 * nu**2) / 1e3,
-            ]
+            [f"({n_rows:,}, {nu})", 1e6 * seconds[-1], engine.reduced / 1e3, (16 * n_rows * nu + 8 * nu**2) / 1e3]
         )
     relative = np.array(terms) / np.array(seconds)[:, None]
     rates = nnls(relative[: len(FITTED_ON)], np.ones(len(FITTED_ON)))[0]
@@ -57,13 +52,5 @@ def check(inputs: Inputs) -> None:
             *1e9 * rates
         )
     )
-    header = [
-        "(N, ν), not fitted on",
-        "step, µs",
-        "kB reduced per chain",
-        "16Nν + 8ν², kB",
-        "model over measured step",
-    ]
-    show_table(
-        header, [[*row, ratio] for row, ratio in zip(rows, relative @ rates, strict=True)][len(FITTED_ON) :]
-    )
+    header = ["(N, ν), not fitted on", "step, µs", "kB reduced per chain", "16Nν + 8ν², kB", "model over measured step"]
+    show_table(header, [[*row, ratio] for row, ratio in zip(rows, relative @ rates, strict=True)][len(FITTED_ON) :])

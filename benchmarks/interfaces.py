@@ -8,17 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from measuring import (
-    BIN,
-    CORES,
-    Inputs,
-    best_time,
-    curved_table,
-    run_on,
-    run_process,
-    show_table,
-    started_engine,
-)
+from measuring import BIN, CORES, Inputs, best_time, curved_table, run_on, run_process, show_table, started_engine
 
 import plomdist
 from plomdist.arrays import Array
@@ -69,10 +59,7 @@ def compare(inputs: Inputs) -> None:
             ]
             for job, seconds in python.items()
         ]
-        show_table(
-            [size, "Python, ms", "command, s", "MPI over Python", "Dask over Python", "command's peak MB"],
-            rows,
-        )
+        show_table([size, "Python, ms", "command, s", "MPI over Python", "Dask over Python", "command's peak MB"], rows)
         print("Peak MB per process, Python, MPI and Dask:", *(round(peak / 1e6) for peak in peaks), "\n")
         shutil.rmtree(work)
 
@@ -89,10 +76,7 @@ def _time_commands(data: Path, work: Path) -> dict[str, Any]:
     learn = ["learn", data, "--out", run, f"--pca-tol={PCA_TOL}"]
     commands = {
         "fit": [*learn, "--samples=1"],
-        **{
-            kind: [*learn, f"--samples={SAMPLES}", "--constraints", f"{work / 'kinds.py'}:{kind}"]
-            for kind in KINDS
-        },
+        **{kind: [*learn, f"--samples={SAMPLES}", "--constraints", f"{work / 'kinds.py'}:{kind}"] for kind in KINDS},
         "sample": [*learn, f"--samples={SAMPLES}"],
         "predict": ["predict", run, work / "points.csv", "--given", *given, "--outputs", OUTPUT],
         "optimize": ["optimize", run, "--design", *given, "--minimize", OUTPUT],
@@ -109,20 +93,14 @@ def _time_commands(data: Path, work: Path) -> dict[str, Any]:
 
 
 def _time_calls(engine: str, workers: int, data: str, work: Path) -> None:
-    pair, fitted, run, rows = (
-        np.load(work / "pair.npy"),
-        *(work / f"{name}.zarr" for name in ("fit", "run", "rows")),
-    )
+    pair, fitted, run, rows = (np.load(work / "pair.npy"), *(work / f"{name}.zarr" for name in ("fit", "run", "rows")))
     with started_engine(engine, workers) as pool:
         model = plomdist.PLoM(PCA_TOL)
         plomdist.learn(data, run, SAMPLES, model=model, engine=pool)
         jobs: dict[str, Callable[[], Any]] = {
             "fit": lambda: plomdist.PLoM(PCA_TOL).fit(data, pool, fitted),
             "sample": lambda: model.sample(SAMPLES, engine=pool),
-            **{
-                kind: lambda kind=kind: model.sample(SAMPLES, constraint(kind, pair), engine=pool)
-                for kind in KINDS
-            },
+            **{kind: lambda kind=kind: model.sample(SAMPLES, constraint(kind, pair), engine=pool) for kind in KINDS},
             "predict": lambda: plomdist.load(run).given(COLUMNS, pair[:100], engine=pool).mean(OUTPUT),
             "optimize": lambda: plomdist.optimize(plomdist.load(run), COLUMNS, OUTPUT, engine=pool),
             "export": lambda: plomdist.load(run).export(rows, rows=slice(EXPORTED_ROWS), engine=pool),

@@ -83,10 +83,7 @@ def started_engine(name: str, workers: int) -> Iterator[Any]:
         from distributed import Client
 
         options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
-        with (
-            Client(n_workers=workers, threads_per_worker=1, **options) as client,
-            plomdist.open_engine(client) as pool,
-        ):
+        with Client(n_workers=workers, threads_per_worker=1, **options) as client, plomdist.open_engine(client) as pool:
             yield pool
         return
     if name == "mpi":

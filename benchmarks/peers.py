@@ -20,17 +20,12 @@ def _tables() -> dict[str, Array]:
     rng = np.random.default_rng()
     tables = {"AP1": ap1.training_set(), "table": curved_table(1000, 30), "wide": rng.normal(size=(200, 190))}
     for seed in range(3):  # new shapes in every run, so nothing can be tuned to them
-        tables[f"drawn {seed + 1}"] = curved_table(
-            int(rng.integers(100, 900)), int(2 ** rng.uniform(1, 6)), seed
-        )
+        tables[f"drawn {seed + 1}"] = curved_table(int(rng.integers(100, 900)), int(2 ** rng.uniform(1, 6)), seed)
     return tables
 
 
 def _fastest_peer(data: Array) -> plom.PLoM:
-    peers = [
-        plom.PLoM(ito_potential_method=method, n_jobs=CORES, verbose=0).fit(data)
-        for method in ("python", "auto")
-    ]
+    peers = [plom.PLoM(ito_potential_method=method, n_jobs=CORES, verbose=0).fit(data) for method in ("python", "auto")]
     peers[0].sample(CORES)  # starts its worker processes
     return min(peers, key=lambda peer: best_time(partial(peer.sample, CORES), 1))
 
@@ -59,15 +54,7 @@ def sampling(inputs: Inputs, tables: dict[str, Array] | None = None) -> None:
                 f"{operations / our_step / (rate / CORES):.0%}",
             ]
         )
-    header = [
-        "(N, ν)",
-        "rows/s",
-        "effective rows/s",
-        "correlation",
-        "pyplom rows/s",
-        "ratio",
-        "ratio per step",
-    ]
+    header = ["(N, ν)", "rows/s", "effective rows/s", "correlation", "pyplom rows/s", "ratio", "ratio per step"]
     show_table([*header, "step's share of the product rate"], rows)
     print(f"NumPy's float32 matrix product: {rate / 1e9:.0f} GFLOP/s on {CORES} cores.")
 
@@ -76,8 +63,7 @@ def step_time(model: plomdist.PLoM, pool: object) -> float:
     """One integrator step, noise included: the extra time of a longer burn-in."""
     steps = int(np.clip(3e10 / len(model.latent_) ** 2 / (model.n_components_ + 8) / 4, 20, 3000))
     short, long = (
-        best_time(partial(model.sample, 1, chains=1, engine=pool, burn_in=burn_in))
-        for burn_in in (20, 20 + steps)
+        best_time(partial(model.sample, 1, chains=1, engine=pool, burn_in=burn_in)) for burn_in in (20, 20 + steps)
     )
     return (long - short) / steps
 
@@ -97,16 +83,11 @@ def fit(inputs: Inputs) -> None:
         return best_time(lambda: plomdist.PLoM(1e-3).fit(path, store=out), 1)
 
     pairs = {
-        "AP2 from zarr, against dask.array.linalg.svd": (
-            min(our_fit() for _ in range(3)),
-            best_time(dask_svd, 2),
-        ),
+        "AP2 from zarr, against dask.array.linalg.svd": (min(our_fit() for _ in range(3)), best_time(dask_svd, 2)),
         "1,000 × 30, against pyplom": (
             best_time(lambda: plomdist.PLoM().fit(table)),
             best_time(lambda: plom.PLoM(verbose=0).fit(table), 2),
         ),
     }
     shutil.rmtree(out)
-    show_table(
-        ["fit", "seconds", "peer's seconds", "ratio"], [[name, a, b, b / a] for name, (a, b) in pairs.items()]
-    )
+    show_table(["fit", "seconds", "peer's seconds", "ratio"], [[name, a, b, b / a] for name, (a, b) in pairs.items()])

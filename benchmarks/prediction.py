@@ -51,21 +51,14 @@ def coverage():
                 given = learned.given([0, 1, 2], points)
                 low, high = given.quantile(3, [0.05, 0.95])[..., 0]
                 shares.append(np.mean((low < values[n_rows:]) & (values[n_rows:] < high)))
-                misses = (
-                    given.mean(3)[:, 0] - response(points, 0),
-                    given.std(3) - 0.6,
-                    high - response(points, 1.645),
-                )
+                misses = (given.mean(3)[:, 0] - response(points, 0), given.std(3) - 0.6, high - response(points, 1.645))
                 errors.append([rms(miss) / 0.6 for miss in misses])
             print(
                 f"{n_rows} rows, {name}: 90% intervals cover {np.mean(shares):.1%} "
                 f"({min(shares):.1%} to {max(shares):.1%})"
             )
             if name == "jointly Gaussian":
-                print(
-                    "  rms error of mean, std and 95% quantile, over the true std:",
-                    np.mean(errors, axis=0).round(3),
-                )
+                print("  rms error of mean, std and 95% quantile, over the true std:", np.mean(errors, axis=0).round(3))
 
 
 def accuracy():
@@ -99,8 +92,7 @@ def design_example():
         scores.append((result.x - design.optimum()) / result.x_std)
     print(f"design example: mean absolute gap {np.mean(gaps):.2%}, largest {max(gaps):.2%}")
     print(
-        f"  worst true constraint {max(violations):.2f} of one run's noise; "
-        f"rms error of x over x_std {rms(scores):.2f}"
+        f"  worst true constraint {max(violations):.2f} of one run's noise; rms error of x over x_std {rms(scores):.2f}"
     )
 
 
@@ -121,11 +113,7 @@ def speed():
 def scale():
     rng = np.random.default_rng(SEEDS[0])
     tall, wide, position = rng.random((13_056, 4)), rng.random((200, 2)), np.linspace(0, 1, 420_000)
-    response = (
-        np.sin(6 * tall[:, 0]) * np.cos(5 * tall[:, 1])
-        + tall[:, 2] * tall[:, 3]
-        + rng.normal(0, 0.2, len(tall))
-    )
+    response = np.sin(6 * tall[:, 0]) * np.cos(5 * tall[:, 1]) + tall[:, 2] * tall[:, 3] + rng.normal(0, 0.2, len(tall))
     field = np.sin(3 * wide[:, :1] + 5 * position) + rng.normal(0, 0.3, (200, len(position)))
     for inputs, outputs, count in ((tall, response, 3600), (wide, field, 10)):
         learned = plomdist.PLoM().fit(np.c_[inputs, outputs]).sample(len(inputs))
@@ -139,13 +127,7 @@ def scale():
 
 
 if __name__ == "__main__":
-    parts = {
-        "coverage": coverage,
-        "accuracy": accuracy,
-        "design": design_example,
-        "speed": speed,
-        "scale": scale,
-    }
+    parts = {"coverage": coverage, "accuracy": accuracy, "design": design_example, "speed": speed, "scale": scale}
     with threadpool_limits(1):
         for part in sys.argv[1:] or parts:
             parts[part]()

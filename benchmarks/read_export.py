@@ -66,9 +66,7 @@ def time_export(path: Path, rows: int, width: int) -> None:
 
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
         with plomdist.open_engine(threads) as pool:
-            export_samples(
-                pool, latent, expander, Columns.unnamed(width), np.arange(width), path, fingerprint=""
-            )
+            export_samples(pool, latent, expander, Columns.unnamed(width), np.arange(width), path, fingerprint="")
 
     print(f"export {path.suffix:8} {rows:7} x {width:6} {rates(8 * rows * width, export)}")
 

@@ -37,17 +37,13 @@ def startup(inputs: Inputs) -> None:
         shutil.rmtree(out, ignore_errors=True)
         times.append([run_process(*command).seconds for command in commands.values()])
     best = np.min(times, axis=0)
-    show_table(
-        ["", "seconds", "ratio"], [[name, t, t / best[0]] for name, t in zip(commands, best, strict=True)]
-    )
+    show_table(["", "seconds", "ratio"], [[name, t, t / best[0]] for name, t in zip(commands, best, strict=True)])
 
 
 def many_rows(inputs: Inputs) -> None:
     n_rows, data, out = 13_056, inputs.path("rows.npy"), inputs.path("rows.zarr")
     np.save(data, curved_table(n_rows, 35))
-    job = run_process(
-        BIN / "plomdist", "learn", data, f"--samples={10 * n_rows}", "--out", out, "--overwrite"
-    )
+    job = run_process(BIN / "plomdist", "learn", data, f"--samples={10 * n_rows}", "--out", out, "--overwrite")
     bare = 200 * 4 * n_rows**2 * plomdist.load_model(out).n_components_ / product_rate()
     header = ["13,056 × 35, fit and 10 N samples: seconds", "200 forces' bare products", "ratio", "peak MB"]
     show_table(header, [[job.seconds, bare, job.seconds / bare, job.peak_bytes / 1e6]])
@@ -66,12 +62,8 @@ def many_columns(inputs: Inputs) -> None:
             shutil.rmtree(data)
         small, large = (min(pair, key=lambda fit: float(fit.output)) for pair in (fits[:2], fits[2:]))
         seconds = float(small.output), float(large.output)
-        rows.append(
-            [chunking, *seconds, seconds[1] / seconds[0], small.peak_bytes / 1e6, large.peak_bytes / 1e6]
-        )
-    show_table(
-        ["chunks", "200 × 421,683: seconds", "ten times that", "ratio", "peak MB", "peak MB, ten times"], rows
-    )
+        rows.append([chunking, *seconds, seconds[1] / seconds[0], small.peak_bytes / 1e6, large.peak_bytes / 1e6])
+    show_table(["chunks", "200 × 421,683: seconds", "ten times that", "ratio", "peak MB", "peak MB, ten times"], rows)
 
 
 def _write_noise(path: Path, n_columns: int, chunks: tuple[int, int]) -> None:

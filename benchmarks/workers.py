@@ -9,11 +9,7 @@ from measuring import Inputs, best_time, run_on, show_table, started_engine
 
 import plomdist
 
-JOBS = {
-    "50,000 free": (50_000, False),
-    "50,000 constrained": (50_000, True),
-    "500,000 constrained": (500_000, True),
-}
+JOBS = {"50,000 free": (50_000, False), "50,000 constrained": (50_000, True), "500,000 constrained": (500_000, True)}
 
 
 def scaling(inputs: Inputs) -> None:

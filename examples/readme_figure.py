@@ -33,6 +33,4 @@ for axes, (title, rows, colour, size, alpha) in zip(figure.subplots(1, 3, sharey
 canvas = FigureCanvasAgg(figure)
 image = Image.frombytes("RGBA", canvas.get_width_height(), canvas.print_to_buffer()[0]).convert("RGB")
 # A palette makes the file a third of the size.
-image.quantize(128, Image.Quantize.MAXCOVERAGE).save(
-    sys.argv[1] if sys.argv[1:] else "figure.png", optimize=True
-)
+image.quantize(128, Image.Quantize.MAXCOVERAGE).save(sys.argv[1] if sys.argv[1:] else "figure.png", optimize=True)

@@ -23,9 +23,7 @@ LOOPBACK = "127.0.0.1:0"
 
 
 def parse() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--system", choices=["SLURM", "PBS", "LSF", "SGE"], default="SLURM")
     add("--jobs", type=int, default=2, help="how many batch jobs to submit (default: 2)")

@@ -10,12 +10,7 @@ from plomdist.errors import PlomError
 
 
 def whole_number(name: str, value: Any, least: int = 1) -> int:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not least <= float(value) < np.inf
-        or value % 1
-    ):
+    if isinstance(value, bool) or not isinstance(value, Real) or not least <= float(value) < np.inf or value % 1:
         raise PlomError(f"{name} is {value!r}. Give a whole number, {least} or more.")
     return int(value)  # type: ignore[call-overload]
 

@@ -22,6 +22,4 @@ def refuse_over(limit: int, count: int, what: str, remedy: str) -> None:
 
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:
     if n_bytes > 1e8 and n_bytes > (free := free_memory()):
-        raise PlomError(
-            f"{what} would take {size_text(n_bytes)} of memory, and {size_text(free)} is free. {remedy}"
-        )
+        raise PlomError(f"{what} would take {size_text(n_bytes)} of memory, and {size_text(free)} is free. {remedy}")

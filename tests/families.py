@@ -25,9 +25,7 @@ def _mixed(rng, rows, columns):
 
 
 def _clusters(rng, rows, columns):
-    return 4 * rng.normal(size=(3, columns))[rng.integers(3, size=rows)] + 0.5 * rng.normal(
-        size=(rows, columns)
-    )
+    return 4 * rng.normal(size=(3, columns))[rng.integers(3, size=rows)] + 0.5 * rng.normal(size=(rows, columns))
 
 
 def _ring(rng, rows, columns):
@@ -47,12 +45,8 @@ FAMILIES = {
     "uniform": lambda rng, rows, columns: rng.uniform(size=(rows, columns)),
     "clustered": _clusters,
     "one-column": lambda rng, rows, columns: rng.normal(size=(rows, 1)),
-    "rank-deficient": lambda rng, rows, columns: (
-        _mixed(rng, rows, columns) @ rng.normal(size=(columns, 3 * columns))
-    ),
-    "mixed-unit": lambda rng, rows, columns: (
-        (_mixed(rng, rows, columns) + 50) * np.geomspace(1e-9, 1e9, columns)
-    ),
+    "rank-deficient": lambda rng, rows, columns: _mixed(rng, rows, columns) @ rng.normal(size=(columns, 3 * columns)),
+    "mixed-unit": lambda rng, rows, columns: (_mixed(rng, rows, columns) + 50) * np.geomspace(1e-9, 1e9, columns),
     "helix": lambda rng, rows, columns: helix.training_set(rows, seed=rng.integers(1000)),
     "ring": _ring,
     "saddle": _saddle,
@@ -71,9 +65,7 @@ def make(family, rows=300, columns=3, seed=0):
 
 def ap1_problem(seed):
     measured = ap1.experiment(seed=seed)
-    return ap1.training_set(seed=seed), plomdist.Moments(
-        range(200), measured.mean(0), measured.std(0, ddof=1)
-    )
+    return ap1.training_set(seed=seed), plomdist.Moments(range(200), measured.mean(0), measured.std(0, ddof=1))
 
 
 def feasible_problem(seed, most_rows=2000):
@@ -89,10 +81,7 @@ def feasible_problem(seed, most_rows=2000):
         if np.linalg.eigvalsh(np.atleast_2d(np.corrcoef(data[:, [*chosen, column]].T)))[0] > 0.03:
             chosen.append(column)
     mean, std = data[:, chosen].mean(0), data[:, chosen].std(0, ddof=1)
-    shifted, stretched = (
-        mean + std * rng.uniform(-0.5, 0.5, len(chosen)),
-        std * rng.uniform(0.7, 1.5, len(chosen)),
-    )
+    shifted, stretched = (mean + std * rng.uniform(-0.5, 0.5, len(chosen)), std * rng.uniform(0.7, 1.5, len(chosen)))
     return family, data, plomdist.Moments(chosen, shifted, stretched)
 
 

@@ -103,12 +103,7 @@ def write_simulation(path):
 
 def learn_and_export(data, folder, engine):
     learned = plomdist.learn(
-        data,
-        Path(folder, "run.zarr"),
-        400,
-        constraints=plomdist.Moments([0], [0.4], [1.3]),
-        engine=engine,
-        resume=True,
+        data, Path(folder, "run.zarr"), 400, constraints=plomdist.Moments([0], [0.4], [1.3]), engine=engine, resume=True
     )
     learned.export(Path(folder, "samples.zarr"), columns=range(20_000), engine=engine, resume=True)
 
@@ -165,9 +160,7 @@ def replace_and_die(source, out):
         try:
             old.save(out)  # any later job on this output first puts it in order
         except plomdist.PlomError:
-            print(
-                {old.fingerprint: "old", new.fingerprint: "new"}[plomdist.load(out, verify=True).fingerprint]
-            )
+            print({old.fingerprint: "old", new.fingerprint: "new"}[plomdist.load(out, verify=True).fingerprint])
 
 
 def troubled(x):
@@ -196,10 +189,7 @@ def describe_cluster(scheduler):
 
     def describe(dask_scheduler=None, dask_worker=None):
         node = dask_scheduler or dask_worker
-        return [
-            node.address.split(":")[0],
-            *(bound.getsockname()[0] for bound in node.http_server._sockets.values()),
-        ]
+        return [node.address.split(":")[0], *(bound.getsockname()[0] for bound in node.http_server._sockets.values())]
 
     with Client(scheduler) as client:
         found = [client.run_on_scheduler(describe), *client.run(describe).values()]

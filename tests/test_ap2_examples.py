@@ -17,24 +17,9 @@ from plomdist.problems import ap1, ap2, helix
 from plomdist.problems.targets import moments_of
 
 SCRIPTS = Path(__file__).parents[1] / "examples"
-MPIEXEC = shutil.which(
-    "mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-)
+MPIEXEC = shutil.which("mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
 MESH = ap2.Mesh((5, 2, 1))
-SMALL = [
-    "--mesh",
-    "5",
-    "2",
-    "1",
-    "--rows",
-    "60",
-    "--experiment-rows",
-    "100",
-    "--samples",
-    "1000",
-    "--assess",
-    "100",
-]
+SMALL = ["--mesh", "5", "2", "1", "--rows", "60", "--experiment-rows", "100", "--samples", "1000", "--assess", "100"]
 
 
 def rerun(output):

@@ -76,17 +76,13 @@ def test_agrees_with_scikit_fem(cells):
     points = np.asarray(basis.global_coordinates())
     position = [np.unique(axis.round(9), return_inverse=True)[1].reshape(axis.shape) for axis in points]
     tensors = elasticity_tensors(w)[np.ravel_multi_index(position, 2 * np.array(cells))]
-    form = skfem.BilinearForm(
-        lambda u, v, _: np.einsum("ijeq,eqijkl,kleq->eq", sym_grad(v), tensors, sym_grad(u))
-    )
+    form = skfem.BilinearForm(lambda u, v, _: np.einsum("ijeq,eqijkl,kleq->eq", sym_grad(v), tensors, sym_grad(u)))
     (c1, c2, c3), (s1, s2, s3) = np.cos(angles), np.sin(angles)
     load = -np.array([15_000 * c1, 15_000 * s1 + 130 * c2 + 50 * s3, 130 * s2 + 50 * c3])
     x, y, z = theirs.p
     forces = basis.zeros()
     forces[basis.nodal_dofs[:, x == 0]] = load[:, None] * 66 / np.sum(x == 0)
-    solution = skfem.solve(
-        *skfem.condense(form.assemble(basis), forces, D=basis.nodal_dofs[:, x == 1].ravel())
-    )
+    solution = skfem.solve(*skfem.condense(form.assemble(basis), forces, D=basis.nodal_dofs[:, x == 1].ravel()))
     top = [node for node in np.lexsort((y, x)) if z[node] == 0.1]
     expected = solution[basis.nodal_dofs[:, top]].T.ravel()
 
@@ -107,9 +103,7 @@ def test_germs_are_independent_and_have_the_stated_correlation():
     germs = np.array([field.draw_germs(rng) for _ in range(1000)])
     points = np.stack(np.meshgrid(*mesh.point_axes, indexing="ij"), axis=-1).reshape(-1, 3)
     lags = points - points[0] + 1e-12
-    correlation = (4 * lengths**2 / (np.pi * lags) ** 2 * np.sin(np.pi * lags / (2 * lengths)) ** 2).prod(
-        axis=1
-    )
+    correlation = (4 * lengths**2 / (np.pi * lags) ** 2 * np.sin(np.pi * lags / (2 * lengths)) ** 2).prod(axis=1)
     assert_mean((germs * germs[:, :, :1]).reshape(-1, len(points)), correlation)
     assert_mean(germs[:, :, None, 0] * germs[:, None, :, 0], np.eye(21))
 
@@ -119,9 +113,7 @@ def test_diagonal_is_the_gamma_quantile_of_its_germ(dispersion):
     germ = np.linspace(-5, 5, 101)
     field = RandomField(Mesh((1, 1, 1)), FieldLaw((1, 1, 1), dispersion))
     diagonal = field.from_germs(np.tile(germ, (21, 1))).reshape(-1, 21)[:, UPPER[0] == UPPER[1]]
-    gamma = stats.gamma.ppf(
-        stats.norm.cdf(germ)[:, None], 7 / (2 * dispersion**2) + (1 - np.arange(1, 7)) / 2
-    )
+    gamma = stats.gamma.ppf(stats.norm.cdf(germ)[:, None], 7 / (2 * dispersion**2) + (1 - np.arange(1, 7)) / 2)
     np.testing.assert_allclose(np.exp(diagonal), dispersion / np.sqrt(7) * np.sqrt(2 * gamma), rtol=1e-9)
 
 

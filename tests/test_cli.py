@@ -27,17 +27,7 @@ def learn(*options, data="data.csv"):
 def test_the_command_gives_the_bits_of_the_python_call(folder, capsys):
     (folder / "targets.csv").write_text("column,mean,std\na,1.5,\n")
     assert (
-        learn(
-            "--constraints=targets.csv",
-            "--seed=3",
-            "--positive",
-            "a",
-            "b",
-            "--bounds",
-            "c=0:50",
-            "--chains=3",
-        )
-        == 0
+        learn("--constraints=targets.csv", "--seed=3", "--positive", "a", "b", "--bounds", "c=0:50", "--chains=3") == 0
     )
     assert "constraints met" in capsys.readouterr().out
     model = plomdist.PLoM(positive=["a", "b"], bounds={"c": (0, 50)}).fit("data.csv")
@@ -47,9 +37,7 @@ def test_the_command_gives_the_bits_of_the_python_call(folder, capsys):
 
 def test_the_papers_parameters_are_recorded(folder):
     given = {"epsilon": 2.0, "n_basis": 9, "damping": 1.5, "time_step": 0.1, "burn_in": 7, "thinning": 4}
-    assert (
-        learn("--no-balance", *(f"--{name.replace('_', '-')}={value}" for name, value in given.items())) == 0
-    )
+    assert learn("--no-balance", *(f"--{name.replace('_', '-')}={value}" for name, value in given.items())) == 0
     assert plomdist.load("run.zarr").settings.items() >= {**given, "balance": False, "seed": 0}.items()
 
 
@@ -81,9 +69,7 @@ def test_bad_input_gets_one_message_and_changes_nothing(folder, capsys, files, o
     assert learn(*options) == 1
     errors = capsys.readouterr().err
     assert errors.count("plomdist: error:") == 1 and message in errors
-    assert set(folder.rglob("*")) == set(before) and all(
-        path.read_bytes() == data for path, data in before.items()
-    )
+    assert set(folder.rglob("*")) == set(before) and all(path.read_bytes() == data for path, data in before.items())
 
 
 def test_every_option_says_what_it_is_for():

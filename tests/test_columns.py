@@ -87,10 +87,7 @@ def test_size_does_not_grow_with_the_columns():
 def fields():
     rng = np.random.default_rng(0)
     return xr.Dataset(
-        {
-            "u": (("run", "time", "x"), rng.random((5, 2, 3)), {"units": "m"}),
-            "w": ("run", rng.random(5)),
-        },
+        {"u": (("run", "time", "x"), rng.random((5, 2, 3)), {"units": "m"}), "w": ("run", rng.random(5))},
         {
             "time": pd.date_range("2020-01-01", periods=2).values,
             "x": [0.0, 0.5, np.nan],

@@ -160,9 +160,7 @@ def test_answers_do_not_depend_on_the_question_or_the_units(gaussian, given):
     np.testing.assert_array_equal(by_name.mean("y"), given.mean("y"))
     assert given.at(np.zeros((0, 2))).quantile("y", [0.1, 0.9]).shape == (2, 0, 1)
     data, units = gaussian.to_numpy(rows=slice(200)), np.array([1e-9, 1e9, 1e-12, 1])
-    plain, scaled = (
-        PLoM().fit(data * unit).sample(200).given([0, 1], POINTS * unit[:2]) for unit in (units**0, units)
-    )
+    plain, scaled = (PLoM().fit(data * unit).sample(200).given([0, 1], POINTS * unit[:2]) for unit in (units**0, units))
     np.testing.assert_allclose(scaled.quantile(2, 0.9) / 1e-12, plain.quantile(2, 0.9), rtol=1e-4)
 
 

@@ -10,8 +10,8 @@ import scipy.sparse
 
 import plomdist
 from plomdist import PlomError
-from plomdist.cli.constraint_files import read_constraints
 from plomdist.columns import Columns, Field
+from plomdist.constraint_files.opening import read_constraints
 
 COLUMNS = Columns([["a", "durée", "c d"], Field("u", (2,))])
 NAN = np.nan
@@ -85,10 +85,7 @@ def test_moments_as_people_save_them(parse, text):
                 {"kind": "Marginal", "column": 4, "points": [0, 5], "density": [1, 1]},
             ],
         ),
-        (
-            "durée,density\n0,1\n1,3\n",
-            [{"kind": "Marginal", "column": 1, "points": [0, 1], "density": [1, 3]}],
-        ),
+        ("durée,density\n0,1\n1,3\n", [{"kind": "Marginal", "column": 1, "points": [0, 1], "density": [1, 3]}]),
         (
             "id,c d,a\n1,0.5,7\n2,1.5,8\n3,2,6\n",
             [{"kind": "Realizations", "columns": [2, 0], "values": [[0.5, 7], [1.5, 8], [2, 6]]}],
@@ -199,9 +196,7 @@ def test_the_manual_s_files_make_real_constraints(tmp_path):
     for language, text in reversed(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL)):
         name = "laws.py:known" if language == "python" else f"a.{language}"
         (tmp_path / name.partition(":")[0]).write_text(text)
-        kinds.append(
-            " ".join(type(found).__name__ for found in read_constraints(str(tmp_path / name), columns))
-        )
+        kinds.append(" ".join(type(found).__name__ for found in read_constraints(str(tmp_path / name), columns)))
     assert kinds[::-1] == [
         "Moments",
         "Moments",

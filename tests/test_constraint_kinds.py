@@ -74,9 +74,7 @@ def test_linear(case):
 
 def test_correlation(case):
     target = 0.85 * np.corrcoef(case.data[:, case.pair].T)[0, 1] - 0.05
-    assert np.corrcoef(case.sample(Moments(case.pair, correlation=target)).T)[0, 1] == pytest.approx(
-        target, abs=0.02
-    )
+    assert np.corrcoef(case.sample(Moments(case.pair, correlation=target)).T)[0, 1] == pytest.approx(target, abs=0.02)
 
 
 FUNCTIONS = {
@@ -144,9 +142,7 @@ def test_an_independent_column_keeps_its_spread(kind):
         "expectation": Expectation(np.tanh, 0.3, 0),
         "realizations": Realizations(0, 0.4 + 0.7 * data[:20, 0]),
     }[kind]
-    np.testing.assert_allclose(
-        PLoM().fit(data).sample(15_000, constraint).std([1, 2]), data[:, 1:].std(0), rtol=0.05
-    )
+    np.testing.assert_allclose(PLoM().fit(data).sample(15_000, constraint).std([1, 2]), data[:, 1:].std(0), rtol=0.05)
 
 
 def test_a_curve_stays_thin_under_a_marginal_along_it():
@@ -177,10 +173,7 @@ def test_a_function_sees_only_its_columns_and_its_gradient_is_used():
         (lambda: Expectation(np.log, 0.1, 0), "positive="),
         (lambda: Expectation(np.sum, 0.1, 0), "must return shape"),
         (lambda: Expectation(lambda x: x[:, 5], 0.1, 0), "IndexError"),
-        (
-            lambda: Expectation(lambda x: x * np.random.default_rng().normal(size=x.shape), 0, 0),
-            "fixed sample",
-        ),
+        (lambda: Expectation(lambda x: x * np.random.default_rng().normal(size=x.shape), 0, 0), "fixed sample"),
         (lambda: Expectation("x**2", 1, 0), "cannot be called"),
         (lambda: Marginal(0, [0, 1], [1, -1]), "negative"),
         (lambda: Marginal(0, [0, 1, 2], [1, 1]), "same length"),

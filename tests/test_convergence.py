@@ -31,9 +31,7 @@ def test_figures_agree_with_the_expanded_samples(table):
     assert list(study.table["constrained"]) == [True] * 2 + [False] * 4
 
     data = table.to_numpy()[:, :3]
-    scaled = {
-        size: (x[:, :3] - data.min(axis=0)) / np.ptp(data, axis=0) for size, x in study.measures.items()
-    }
+    scaled = {size: (x[:, :3] - data.min(axis=0)) / np.ptp(data, axis=0) for size, x in study.measures.items()}
     reference = (((data - data.min(axis=0)) / np.ptp(data, axis=0)) ** 2).mean(axis=0)
     for size, x in scaled.items():
         squares, row = (x**2).mean(axis=0), study.summary.loc[size]
@@ -59,9 +57,7 @@ def test_wide_data_are_read_in_blocks_and_move_as_sampling_theory_says(tmp_path,
     assert 0 < max(reads) < values.size / 2
     assert [file.name for file in tmp_path.iterdir()] == ["wide.zarr"]
     # Over so many columns, the standard error is 0.15% of the value.
-    np.testing.assert_allclose(
-        study.summary["mean_change"], np.sqrt(1 / np.array([6, 12, 24]) - 1 / 24), rtol=0.01
-    )
+    np.testing.assert_allclose(study.summary["mean_change"], np.sqrt(1 / np.array([6, 12, 24]) - 1 / 24), rtol=0.01)
 
 
 def test_a_size_at_which_the_constraints_fail_is_reported():
@@ -96,9 +92,7 @@ def test_command(table, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table.to_csv("data.csv", index=False)
     (tmp_path / "targets.csv").write_text("column,mean,std\nq,5.1,\n")
-    command = shlex.split(
-        "convergence data.csv --constraints targets.csv --show q w --out out.csv --figure out.png"
-    )
+    command = shlex.split("convergence data.csv --constraints targets.csv --show q w --out out.csv --figure out.png")
     assert main(command) == 0
     output = capsys.readouterr().out
     assert "w (unconstrained)" in output

@@ -31,16 +31,12 @@ def as_python(page):
 
 
 def run_python(*arguments, folder):
-    done = subprocess.run(
-        [sys.executable, *arguments], cwd=folder, env=ENVIRONMENT, capture_output=True, text=True
-    )
+    done = subprocess.run([sys.executable, *arguments], cwd=folder, env=ENVIRONMENT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if list(as_python(page))], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if list(as_python(page))], ids=lambda page: page.name)
 def test_a_pages_code_runs_in_order(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(as_python(page)), encoding="utf-8")
     run_python("page.py", folder=tmp_path)
@@ -57,20 +53,14 @@ def test_a_pages_commands_parse_and_its_links_exist(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
-            ]
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 def test_the_stochastic_equation_holds_in_the_mean(tmp_path):
     lines = run_python(ROOT / "examples" / "stochastic_equation.py", folder=tmp_path).splitlines()
-    before, after = (
-        max(abs(float(value)) for value in line.split("[")[1].strip("]").split()) for line in lines
-    )
+    before, after = (max(abs(float(value)) for value in line.split("[")[1].strip("]").split()) for line in lines)
     assert after < 0.005 < 0.05 < before
 
 
 def test_the_fields_example_returns_fields(tmp_path):
-    assert re.search(
-        r"temperature +\(\w+, x, y\)", run_python(ROOT / "examples" / "fields.py", folder=tmp_path)
-    )
+    assert re.search(r"temperature +\(\w+, x, y\)", run_python(ROOT / "examples" / "fields.py", folder=tmp_path))

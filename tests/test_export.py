@@ -38,9 +38,7 @@ def run_export(path, columns=TABLE, picked=None, engine=1, latent=LATENT, expand
     indices = columns.resolve(picked)
     options = {"fingerprint": "run", **options}
     with open_engine(engine) as pool:
-        export.export_samples(
-            pool, latent, lambda own: partial(expand, own), columns, indices, path, **options
-        )
+        export.export_samples(pool, latent, lambda own: partial(expand, own), columns, indices, path, **options)
     return expand(indices, latent)
 
 
@@ -80,9 +78,7 @@ def test_names_stay_text_in_spreadsheets(tmp_path):
 @given(arrays(float, st.tuples(st.integers(1, 4), st.integers(1, 4)), elements=st.floats(allow_nan=False)))
 def test_csv_digits_give_back_every_bit(values):
     lines = csv_lines(values).decode().splitlines()
-    assert (
-        np.array([[float(cell) for cell in line.split(",")] for line in lines]).tobytes() == values.tobytes()
-    )
+    assert np.array([[float(cell) for cell in line.split(",")] for line in lines]).tobytes() == values.tobytes()
 
 
 @pytest.mark.filterwarnings("error")
@@ -93,9 +89,7 @@ def test_xarray_opens_fields(tmp_path, monkeypatch):
         "site": Coordinate(("x",), np.array(list("abcdé"))),
         "level": Coordinate((), np.array(2.5)),
     }
-    columns = Columns(
-        [Field("u", (2, 5), ("t", "x"), {"units": "m"}), Field("w", ()), ["p/q"]], None, coordinates
-    )
+    columns = Columns([Field("u", (2, 5), ("t", "x"), {"units": "m"}), Field("w", ()), ["p/q"]], None, coordinates)
     values = run_export(tmp_path / "a.zarr", columns)
     found = xr.open_zarr(tmp_path / "a.zarr")
     xr.testing.assert_equal(found[["u", "w"]], columns.to_xarray(values[:, :11], np.arange(11)))

@@ -87,11 +87,7 @@ def test_memory_does_not_grow_with_the_columns(tmp_path):
     def peak(n_columns):
         rng = np.random.default_rng(0)
         data = zarr.create_array(
-            tmp_path / f"{n_columns}",
-            shape=(40, n_columns),
-            chunks=(1, n_columns),
-            dtype="f8",
-            compressors=None,
+            tmp_path / f"{n_columns}", shape=(40, n_columns), chunks=(1, n_columns), dtype="f8", compressors=None
         )
         for row in range(40):
             data[row] = rng.random(n_columns)
@@ -164,10 +160,7 @@ def test_a_bad_value_is_named_and_nothing_is_written(tmp_path, shape, value):
         (lambda: PLoM(pca_tol=1.5), "pca_tol"),
         (lambda: PLoM(epsilon=-1), "epsilon"),
         (lambda: PLoM().sample(5), "not fitted"),
-        (
-            lambda: PLoM(positive="b").fit(pd.DataFrame(make("gaussian"), columns=list("abc"))),
-            "Column b runs from",
-        ),
+        (lambda: PLoM(positive="b").fit(pd.DataFrame(make("gaussian"), columns=list("abc"))), "Column b runs from"),
         (lambda: PLoM(bounds={0: (2, 1)}).fit(make("gaussian")), r"Give \(low, high\)"),
     ],
 )

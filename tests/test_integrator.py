@@ -15,23 +15,19 @@ from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from plomdist import PLoM, PlomError
-from plomdist.maths.chain import Integrator, Leg
-from plomdist.maths.cloud_law import untilted_law
 from plomdist.maths.features import Tilt
 from plomdist.maths.kde import bandwidths, kernel_means
 from plomdist.maths.kernels import weighted_means
-from plomdist.maths.noise import normal_noise
-from plomdist.maths.subspace import Subspace
-from plomdist.maths.timing import Timing, derive_timing
+from plomdist.maths.sampler.chain import Integrator, Leg
+from plomdist.maths.sampler.law import untilted_law
+from plomdist.maths.sampler.noise import normal_noise
+from plomdist.maths.sampler.subspace import Subspace
+from plomdist.maths.sampler.timing import Timing, derive_timing
 
 
 @settings(max_examples=40, deadline=None, derandomize=True)
 @given(
-    st.integers(1, 150),
-    st.integers(1, 150),
-    st.integers(1, 40),
-    st.sampled_from([0.02, 0.3, 50]),
-    st.integers(0, 99),
+    st.integers(1, 150), st.integers(1, 150), st.integers(1, 40), st.sampled_from([0.02, 0.3, 50]), st.integers(0, 99)
 )
 def test_kernel_means_match_a_softmax_at_any_shape(n_points, n_centres, width, variance, seed):
     rng = np.random.default_rng(seed)
@@ -46,13 +42,10 @@ def test_kernel_means_match_a_softmax_at_any_shape(n_points, n_centres, width, v
 
 def test_the_kernel_is_right_on_a_processor_without_wide_vectors(tmp_path):
     environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
-    script = "import test_integrator as t, plomdist.maths.simd as s; print(s.LANES); t.test_the_plain_step_is_appendix_b(55, 0.3)"
+    script = "import test_integrator as t, plomdist.maths.simd as s; print(s.LANES);"
+    script += "t.test_the_plain_step_is_appendix_b(55, 0.3)"
     done = subprocess.run(
-        [sys.executable, "-c", script],
-        env=environment,
-        cwd=Path(__file__).parent,
-        capture_output=True,
-        text=True,
+        [sys.executable, "-c", script], env=environment, cwd=Path(__file__).parent, capture_output=True, text=True
     )
     assert (done.returncode, done.stdout) == (0, "16\n"), done.stderr
 
@@ -70,9 +63,7 @@ def test_the_noise_is_white_and_normal():
     assert abs(stats.kurtosis(noise)) < np.sqrt(24) * error
     for lag in (1, 500_000):  # the second is between the two numbers of a pair
         assert (
-            abs(
-                np.corrcoef([noise[lag:], noise[:-lag], noise[lag:] ** 2, noise[:-lag] ** 2]) - np.eye(4)
-            ).max()
+            abs(np.corrcoef([noise[lag:], noise[:-lag], noise[lag:] ** 2, noise[:-lag] ** 2]) - np.eye(4)).max()
             < 1.5 * error
         )
 
@@ -121,9 +112,7 @@ def test_the_plain_step_is_appendix_b(size, strength):
 
     subspace = Subspace.spanned_by(model.fitted.diffusion.vectors)
     law = replace(untilted_law(eta, subspace, False, False, weighted_means), tilt=tilt)
-    cloud = Integrator(
-        Leg(law, Timing(dt, 1.5, 0, 5), 0, 1, ()), np.stack([0 * eta, subspace.project(velocity)])
-    )
+    cloud = Integrator(Leg(law, Timing(dt, 1.5, 0, 5), 0, 1, ()), np.stack([0 * eta, subspace.project(velocity)]))
     noise = shocks if subspace.complement else shocks @ subspace.vectors
     position = cloud.advance(noise[None].astype(np.float32))[0]
     np.testing.assert_allclose(position, expected[0].T, atol=2e-5)

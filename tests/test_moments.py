@@ -50,9 +50,7 @@ def test_the_whole_basis_gives_the_closed_form_tilted_mixture(tilts, kind, balan
     quadratic = kind in ("mean and std", "expectation")
 
     def gap(multipliers):
-        first, second = tilted_mixture(
-            model.latent_, multipliers[0] * axis, multipliers[1] * np.outer(axis, axis)
-        )
+        first, second = tilted_mixture(model.latent_, multipliers[0] * axis, multipliers[1] * np.outer(axis, axis))
         return [first @ axis - 0.4, axis @ second @ axis - 0.75**2 if quadratic else multipliers[1]]
 
     exact = optimize.fsolve(gap, [0.0, 0.0])
@@ -104,9 +102,7 @@ def test_a_sweep_of_feasible_problems():
         misses = np.hstack([rows.mean(0) - moments.mean, rows.std(0) - moments.std]) / np.tile(moments.std, 2)
         assert np.sqrt((misses**2).mean()) < 0.03
         iterations.append(learned.diagnostics.iterations)
-    print(
-        f"{len(iterations)} of {SWEEP} met; iterations: median {np.median(iterations)}, most {max(iterations)}"
-    )
+    print(f"{len(iterations)} of {SWEEP} met; iterations: median {np.median(iterations)}, most {max(iterations)}")
     assert len(iterations) >= 0.98 * SWEEP and np.median(iterations) <= 6
 
 
@@ -127,17 +123,13 @@ def test_an_independent_column_keeps_its_spread(ratio):
     data = np.random.default_rng(0).normal(size=(500, 3))
     learned = PLoM().fit(data).sample(20_000, Moments(0, 0.5, ratio))
     np.testing.assert_allclose(learned.std([1, 2]), data[:, 1:].std(0), rtol=0.05)
-    assert learned.diagnostics.mean_shift == pytest.approx(
-        (0.5 - data[:, 0].mean()) / data[:, 0].std(), abs=0.03
-    )
+    assert learned.diagnostics.mean_shift == pytest.approx((0.5 - data[:, 0].mean()) / data[:, 0].std(), abs=0.03)
     assert learned.diagnostics.spread_ratios[ratio > 1] == pytest.approx(ratio, abs=0.05)
 
 
 def test_constant_columns_repeated_targets_and_gaps():
     data = make("gaussian")
-    frame = pd.DataFrame(
-        {"a": data[:, 0], "twice a": 2 * data[:, 0], "b": data[:, 1], "fixed": 0.1, "zero": 0.0}
-    )
+    frame = pd.DataFrame({"a": data[:, 0], "twice a": 2 * data[:, 0], "b": data[:, 1], "fixed": 0.1, "zero": 0.0})
     mean = pd.Series({"zero": 1e-22, "fixed": 0.1, "b": None, "twice a": 0.6, "a": 0.3})
     moments = Moments(list(frame), mean, [None, None, 1.3 * frame.b.std(), frame.fixed.std(), 0])
     rows = PLoM().fit(frame).sample(15_000, [moments, moments]).to_pandas()
@@ -199,10 +191,7 @@ def test_constraint_tol_drops_weak_combinations_of_targets():
     data, moments = ap1_problem(0)
     model = PLoM().fit(data)
     coarse = model.sample(15_000, moments, constraint_tol=0.05, strict=False).diagnostics
-    assert (
-        coarse.constraints[0]["rms_miss"]
-        > 5 * model.sample(15_000, moments).diagnostics.constraints[0]["rms_miss"]
-    )
+    assert coarse.constraints[0]["rms_miss"] > 5 * model.sample(15_000, moments).diagnostics.constraints[0]["rms_miss"]
 
 
 def dependent_frame():
@@ -213,10 +202,7 @@ def dependent_frame():
 @pytest.mark.parametrize(
     ("constraints", "message"),
     [
-        (
-            [Moments("a", 0.5, name="lab"), Moments("a", -0.5, name="field")],
-            r"(?s)lab.*mean of a.*contradict.*field",
-        ),
+        ([Moments("a", 0.5, name="lab"), Moments("a", -0.5, name="field")], r"(?s)lab.*mean of a.*contradict.*field"),
         ([Moments(["a", "b", "sum"], [0.5, 0.5, -0.5])], "outside the subspace"),
         ([Moments(["a", "near a"], [0.4, -0.4])], r"(?s)mean of (near )?a.*(simulations|pca_tol)"),
         ([Moments("fixed", std=0.1)], "std of fixed.*does not vary"),

@@ -117,10 +117,6 @@ def test_validation_of_sixty_rows():
     assert result.r_squared[1] < 0.1  # pure noise is predicted only if held-out rows leak
     assert (abs(result.coverage - 0.9) < 3 * 0.3 / 60**0.5).all()
     assert list(result.to_pandas().index) == ["3", "4"]
-    for options, words in [
-        ({"folds": 61}, "too few"),
-        ({"level": 90}, "0.9"),
-        ({"outputs": 0}, "also given"),
-    ]:
+    for options, words in [({"folds": 61}, "too few"), ({"level": 90}, "0.9"), ({"outputs": 0}, "also given")]:
         with pytest.raises(PlomError, match=words):
             validate(data, [0, 1, 2], **options)

@@ -20,9 +20,7 @@ import plomdist
 from plomdist.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-MPIEXEC = shutil.which(
-    "mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-)
+MPIEXEC = shutil.which("mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
 
 
 @pytest.fixture(scope="module")
@@ -30,9 +28,7 @@ def run(tmp_path_factory):
     """A constrained result, with its data beside it."""
     folder, rng = tmp_path_factory.mktemp("prediction"), np.random.default_rng(0)
     a, b, noise = rng.random((3, 80))
-    table = pd.DataFrame(
-        {"a": a, "b (mm)": b, "=y": (a - 0.4) ** 2 + b + 0.1 * noise, "z": a + 0.2 * noise**2}
-    )
+    table = pd.DataFrame({"a": a, "b (mm)": b, "=y": (a - 0.4) ** 2 + b + 0.1 * noise, "z": a + 0.2 * noise**2})
     table.to_csv(folder / "data.csv", index=False)
     constraint = plomdist.Moments("z", mean=0.6)
     plomdist.learn(folder / "data.csv", folder / "run.zarr", 2000, constraints=constraint)
@@ -98,9 +94,7 @@ def test_optimize(command, run):
     start = "optimize RUN --design a 'b (mm)' --minimize 'quantile(=y, 90%)' --bounds 'b (mm)=0.2:'"
     printed = json.loads(command(f"{start} --subject-to 'probability(z > 0.4) < 0.1' 'z>-1' --json"))
     limits = [plomdist.Probability("z", above=0.4) < 0.1, plomdist.Mean("z") > -1]
-    expected = plomdist.optimize(
-        plomdist.load(run), [0, 1], plomdist.Quantile("=y", 0.9), limits, {1: (0.2, None)}
-    )
+    expected = plomdist.optimize(plomdist.load(run), [0, 1], plomdist.Quantile("=y", 0.9), limits, {1: (0.2, None)})
     assert printed == expected.to_json()
     assert "No design meets" in command(f"{start} --subject-to z", 1)
     assert "not understood" in command(f"{start} --subject-to 'z < a'", 1)
@@ -108,9 +102,7 @@ def test_optimize(command, run):
 
 def test_validate(command, run):
     assert "coverage" in command(f"validate {run.parent / 'data.csv'} --given 0:2 --outputs z --out rows.csv")
-    np.testing.assert_allclose(
-        pd.read_csv("rows.csv")["z_observed"], pd.read_csv(run.parent / "data.csv")["z"]
-    )
+    np.testing.assert_allclose(pd.read_csv("rows.csv")["z_observed"], pd.read_csv(run.parent / "data.csv")["z"])
 
 
 def test_design_example(command):

@@ -54,11 +54,7 @@ def test_helix_distance():
 
 @pytest.mark.parametrize(
     "action",
-    [
-        lambda: ap1.training_set(0),
-        lambda: ap1.response(np.zeros((3, 7))),
-        lambda: helix.training_set(noise=-1),
-    ],
+    [lambda: ap1.training_set(0), lambda: ap1.response(np.zeros((3, 7))), lambda: helix.training_set(noise=-1)],
 )
 def test_refusals(action):
     with pytest.raises(PlomError):

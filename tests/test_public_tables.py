@@ -21,9 +21,7 @@ def learn(file, out):
 
 @pytest.fixture(scope="module")
 def clean_run(tmp_path_factory):
-    return functools.cache(
-        lambda name: learn(SHARED_DATA / name, tmp_path_factory.mktemp("run") / "run.zarr")
-    )
+    return functools.cache(lambda name: learn(SHARED_DATA / name, tmp_path_factory.mktemp("run") / "run.zarr"))
 
 
 def read_with_pandas(name):
@@ -69,9 +67,7 @@ VARIANTS = {
     "tabs, a title, blank rows and CR": lambda header, body: as_text(
         [["Résultats de l'étude"], [], *header, *body[:50], [], *body[50:], []], "\t", "\r"
     ),
-    "runs of spaces": lambda header, body: as_text(
-        [[cell or "NaN" for cell in row] for row in header + body], "   "
-    ),
+    "runs of spaces": lambda header, body: as_text([[cell or "NaN" for cell in row] for row in header + body], "   "),
     "no header": lambda header, body: as_text(body, ","),
     "quoted, accented names": lambda header, body: as_text(
         [[cell if cell == "#Num" else f'"é {cell}"' for cell in row] for row in header] + body, ","
@@ -94,6 +90,4 @@ def test_a_variant_gives_the_same_samples(name, variant, clean_run, tmp_path):
     learned, clean = plomdist.load(learn(file, tmp_path / "run.zarr")), plomdist.load(clean_run(name))
     np.testing.assert_array_equal(learned.to_numpy(), clean.to_numpy())
     if has_header and variant != "no header":
-        assert [
-            label.removeprefix("é ") for label in learned.model.columns.names
-        ] == clean.model.columns.names
+        assert [label.removeprefix("é ") for label in learned.model.columns.names] == clean.model.columns.names

@@ -36,7 +36,7 @@ LAYOUTS = [
 ]
 
 
-@pytest.mark.parametrize("layout", LAYOUTS, ids=str)
+@pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout(tmp_path, layout):
     zarr.create_array(tmp_path / "a.zarr", data=BOTH, **layout)
     assert_reads(read(tmp_path / "a.zarr"), BOTH)

@@ -83,15 +83,7 @@ def test_names_stay_text(learned, report):
 def test_notebook_views(learned):
     views = [learned, learned.model, learned.diagnostics, learned.quality, PLoM()]
     pages = [Page(view._repr_html_()) for view in views]
-    assert {tag for page in pages for tag, _ in page.tags} <= {
-        "div",
-        "p",
-        "strong",
-        "table",
-        "tr",
-        "th",
-        "td",
-    }
+    assert {tag for page in pages for tag, _ in page.tags} <= {"div", "p", "strong", "table", "tr", "th", "td"}
     assert {*NAMES, f"{learned.to_numpy(0, 0).item():.5g}"} <= set(pages[0].texts)
     assert "PLoM, fitted to 100 rows of 5 columns" in pages[1].texts
     assert CONSTRAINT in pages[2].texts
@@ -117,11 +109,7 @@ def test_a_browser_shows_it(report, tmp_path):
     flags += " no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
     command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
     shown = subprocess.run(
-        [*command, (tmp_path / "frame.html").as_uri()],
-        capture_output=True,
-        text=True,
-        timeout=120,
-        check=True,
+        [*command, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120, check=True
     )
     assert "5 0 true <i>run</i>" in Page(shown.stdout).texts
 
@@ -179,11 +167,7 @@ def test_the_command_guards_its_output(learned, tmp_path, capsys, monkeypatch):
 
     script = "import sys, plomdist.cli.main as cli; cli.main(); assert 'matplotlib.pyplot' not in sys.modules"
     options = ["report", "run.zarr", "--overwrite", "--columns", "durée*"]
-    done = subprocess.run(
-        [sys.executable, "-c", script, *options], capture_output=True, text=True, check=True
-    )
+    done = subprocess.run([sys.executable, "-c", script, *options], capture_output=True, text=True, check=True)
     assert (done.stdout, done.stderr) == (f"Wrote report.html. {learned.quality.headline}\n", "")
-    assert set(Page((tmp_path / "report.html").read_text("utf-8")).images["densities"]) & set(NAMES) == {
-        NAMES[3]
-    }
+    assert set(Page((tmp_path / "report.html").read_text("utf-8")).images["densities"]) & set(NAMES) == {NAMES[3]}
     assert sorted(os.listdir()) == ["data.csv", "folder.html", "report.html", "run.zarr"]

@@ -67,9 +67,7 @@ def labels_of(job, *arguments, **options):
 )
 def test_a_kill_in_each_stage(simulation, tmp_path, request, stage, first, second):
     data, whole = simulation
-    killed = run(
-        on(first, scenarios.python(scenarios.die_in, stage, first, "learn_and_export", data, tmp_path))
-    )
+    killed = run(on(first, scenarios.python(scenarios.die_in, stage, first, "learn_and_export", data, tmp_path)))
     assert killed.returncode and "Traceback" not in killed.stdout, killed.stdout
     assert not (tmp_path / "samples.zarr").exists()
     if stage != "Exporting":

@@ -45,9 +45,7 @@ def test_concentration_is_near_the_published(family, published):
     moves = whiten(learned.to_numpy()).reshape(100, len(data), -1) - whiten(data)
     concentration = (moves**2).sum() / 100 / (whiten(data) ** 2).sum()
     assert published / 2 < concentration < published * 2
-    assert learned.diagnostics.concentration == pytest.approx(
-        concentration, rel=0.15
-    )  # before levels are restored
+    assert learned.diagnostics.concentration == pytest.approx(concentration, rel=0.15)  # before levels are restored
 
 
 @pytest.mark.parametrize(("n_rows", "noise"), [(400, 0.02), (400, 0.003), (150, 0.01), (1500, 0.005)])

@@ -36,11 +36,7 @@ def test_ranges_levels_and_moments_are_all_kept(tmp_path, n_rows):
     learned = bounded_model(data).sample(40_000)
     rows = learned.to_pandas()
     assert rows.drift.min() > 0 and 0 < rows.share.min() < rows.share.max() < 1
-    assert (
-        (rows.cycles == rows.cycles.round()).all()
-        and rows.cycles.min() >= 0
-        and rows.cycles.nunique() > n_rows
-    )
+    assert (rows.cycles == rows.cycles.round()).all() and rows.cycles.min() >= 0 and rows.cycles.nunique() > n_rows
     for name in ("failed", "grade"):
         shares = (values[name].value_counts(normalize=True).sort_index() for values in (rows, data))
         pd.testing.assert_series_equal(*shares, atol=1e-4)
@@ -91,26 +87,17 @@ def test_the_probability_of_a_level():
 def test_a_function_of_a_level_and_a_continuous_column():
     data = frame()
     function = lambda x: np.where(x[:, 0] >= 0.7, x[:, 1], 0)  # noqa: E731
-    rows = (
-        PLoM()
-        .fit(data)
-        .sample(20_000, Expectation(function, 0.15, ["grade", "load"]))
-        .to_numpy(["grade", "load"])
-    )
+    rows = PLoM().fit(data).sample(20_000, Expectation(function, 0.15, ["grade", "load"])).to_numpy(["grade", "load"])
     assert function(rows).mean() == pytest.approx(0.15, abs=0.01)
     assert (rows[:, 0] >= 0.7).mean() == pytest.approx((data.grade >= 0.7).mean(), abs=1e-3)
 
 
 @pytest.mark.parametrize(("column", "std"), [("failed", 0.35), ("grade", 0.55)])
 def test_a_discrete_columns_spread_alone(column, std):
-    assert PLoM().fit(frame()).sample(20_000, Moments(column, std=std)).std(column) == pytest.approx(
-        std, rel=0.01
-    )
+    assert PLoM().fit(frame()).sample(20_000, Moments(column, std=std)).std(column) == pytest.approx(std, rel=0.01)
 
 
-@pytest.mark.parametrize(
-    "moments", [Moments("share", 1.2), Moments("failed", 1.3), Moments("failed", 0.5, 0.2)]
-)
+@pytest.mark.parametrize("moments", [Moments("share", 1.2), Moments("failed", 1.3), Moments("failed", 0.5, 0.2)])
 def test_targets_that_the_values_cannot_have_are_refused(moments):
     with pytest.raises(ConstraintError, match=moments.columns):
         bounded_model(frame()).sample(1000, moments)

@@ -8,10 +8,10 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from plomdist import PLoM
-from plomdist.maths.covariance import Covariance
-from plomdist.maths.descent import pool_descendants
-from plomdist.maths.evidence import _Search
-from plomdist.maths.smoother import Smoother
+from plomdist.maths.conditional.covariance import Covariance
+from plomdist.maths.conditional.descent import pool_descendants
+from plomdist.maths.conditional.evidence import _Search
+from plomdist.maths.conditional.smoother import Smoother
 
 
 @pytest.fixture
@@ -56,14 +56,7 @@ def test_descendants_are_pooled_only_while_they_resemble_their_row():
 def test_as_accurate_as_a_gaussian_process():
     bench = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "prediction_problems.py"))
     ratios = []
-    for name in (
-        "damped wave, clustered",
-        "camel, 60 rows",
-        "Branin, clustered",
-        "bowl, 60 rows",
-        "beam",
-        "Friedman",
-    ):
+    for name in ("damped wave, clustered", "camel, 60 rows", "Branin, clustered", "bowl, 60 rows", "beam", "Friedman"):
         data, points, truth = bench["draw"](bench["PROBLEMS"][name], seed=7)
         learned, inputs = PLoM().fit(data).sample(10 * len(data)), range(points.shape[1])
         own, papers = (learned.given(inputs, points, method=m).mean(-1)[:, 0] for m in ("process", "kernel"))

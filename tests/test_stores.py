@@ -71,9 +71,7 @@ def test_a_refused_job_leaves_the_model_and_the_disk_as_they_were(tmp_path):
     before = model.sample(50).to_numpy()
     far = plomdist.Moments([0], [99.0])
     with pytest.raises(PlomError):
-        plomdist.learn(
-            scenarios.table(20, 60_000), tmp_path / "new/run.zarr", 50, model=model, constraints=far
-        )
+        plomdist.learn(scenarios.table(20, 60_000), tmp_path / "new/run.zarr", 50, model=model, constraints=far)
     assert not os.listdir(tmp_path)
     assert np.array_equal(model.sample(50).to_numpy(), before)
 
@@ -84,9 +82,7 @@ def test_any_lost_cut_or_flipped_file_is_an_error(store):
         flipped = [bytearray(raw) for _ in range(3)]
         for copy in flipped:
             # Not a digit of the manifest, where a last place can change and mean the same number.
-            places = [
-                at for at, byte in enumerate(raw) if name != "zarr.json" or chr(byte) not in "0123456789e"
-            ]
+            places = [at for at, byte in enumerate(raw) if name != "zarr.json" or chr(byte) not in "0123456789e"]
             copy[rng.choice(places)] ^= 1 << rng.integers(8)
         for damaged in [None, b"", raw[:-1], *flipped]:
             (store / name).unlink() if damaged is None else (store / name).write_bytes(damaged)
@@ -150,9 +146,7 @@ def test_overwriting_is_explicit(store, learned):
     assert os.listdir(store.parent) == [store.name]
 
 
-@pytest.mark.parametrize(
-    "file", ["other/thesis.tex", "other.partial/thesis.tex", "other", "run.zarr/notes.txt"]
-)
+@pytest.mark.parametrize("file", ["other/thesis.tex", "other.partial/thesis.tex", "other", "run.zarr/notes.txt"])
 def test_a_users_files_are_never_replaced(store, learned, file):
     (store.parent / file).parent.mkdir(exist_ok=True)
     (store.parent / file).write_text("precious")

@@ -123,14 +123,9 @@ def test_another_encoding_is_named(table):
 def test_what_is_left_out_is_noted(table):
     text = "step,kind,a,none,a,b\n0,x,1.5,,2,7\n1,y,NA,,3,7\n2,z,4,,5,7\n3,z,4,,5,7\n"
     data = table(text, drop="kind", missing="drop-rows")
-    assert (data.columns.names, data.to_numpy().tolist()) == (
-        ["a", "a.1", "b"],
-        [[1.5, 2, 7], [4, 5, 7], [4, 5, 7]],
-    )
+    assert (data.columns.names, data.to_numpy().tolist()) == (["a", "a.1", "b"], [[1.5, 2, 7], [4, 5, 7], [4, 5, 7]])
     notes = " ".join(data.notes)
-    assert all(
-        words in notes for words in ("'step', a row counter", "empty column: 'none'", "1 of 4 rows", "'a.1'")
-    )
+    assert all(words in notes for words in ("'step', a row counter", "empty column: 'none'", "1 of 4 rows", "'a.1'"))
     assert table(text, drop="kind", missing="drop-columns").columns.names == ["a.1", "b"]
     assert table(text, columns=["b", "step"]).columns.names == ["b", "step"]
 

@@ -33,20 +33,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="what the samples must agree with, as for `plomdist learn`; may be repeated",
     )
-    add(
-        "--samples",
-        type=int,
-        default=10_000,
-        metavar="M",
-        help="new rows to draw at each size (default: 10000)",
-    )
-    add(
-        "--seed",
-        type=int,
-        default=0,
-        metavar="S",
-        help="another seed picks other subsets of rows (default: 0)",
-    )
+    add("--samples", type=int, default=10_000, metavar="M", help="new rows to draw at each size (default: 10000)")
+    add("--seed", type=int, default=0, metavar="S", help="another seed picks other subsets of rows (default: 0)")
     add(
         "--allow-unconverged",
         action="store_true",
@@ -62,13 +50,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from plomdist.cli.constraint_files import read_constraints
-
     with chosen_engine(args) as pool:
         pool.once(_check_output, args.out, (".csv",), args.overwrite)
         pool.once(_check_output, args.figure, (".png", ".pdf", ".svg"), args.overwrite)
         data = pool.everywhere(read_data, args)
-        files = [pool.everywhere(read_constraints, file, data.columns) for file in args.constraints]
+        files = [pool.everywhere(plomdist.read_constraints, file, data.columns) for file in args.constraints]
         study = plomdist.convergence(
             data,
             args.sizes,
@@ -89,9 +75,7 @@ def run(args: Namespace) -> None:
 def describe_sizes(study: "plomdist.Convergence") -> str:
     """The figures that cover all columns, and what they say about running more simulations."""
     summary = study.summary.dropna()
-    lines = [
-        f"{'rows':>7} {'components':>10} {'Eq. 101':>11} {'Eq. 102':>8} {'means move':>11} {'stds move':>10}"
-    ]
+    lines = [f"{'rows':>7} {'components':>10} {'Eq. 101':>11} {'Eq. 102':>8} {'means move':>11} {'stds move':>10}"]
     lines += [
         f"{size:7,} {components:10} {second:11.6g} {split:8.4f} {mean:11.1%} {std:10.1%}"
         for size, components, second, split, mean, std in summary.itertuples()

@@ -22,9 +22,7 @@ def run(args: Namespace) -> None:
     try:
         security = Security.temporary()
     except ImportError:
-        raise PlomError(
-            'Making a key needs the package cryptography. Run `pip install ".[cluster]"`.'
-        ) from None
+        raise PlomError('Making a key needs the package cryptography. Run `pip install ".[cluster]"`.') from None
     pair = {"key": security.tls_client_key, "cert": security.tls_client_cert}
     tls = {"ca-file": security.tls_ca_file, **dict.fromkeys(["scheduler", "worker", "client"], pair)}
     settings = {"distributed": {"comm": {"require-encryption": True, "default-scheme": "tls", "tls": tls}}}

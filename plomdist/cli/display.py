@@ -35,9 +35,7 @@ class Display:
         elif sys.stderr.isatty():
             self._draw(done, total, now)
         elif done and now - self.logged > _LOG_SECONDS:
-            self._log(
-                f"{label}: {done / total:.0%}, about {(now - self.started) * (total / done - 1):.0f} s left"
-            )
+            self._log(f"{label}: {done / total:.0%}, about {(now - self.started) * (total / done - 1):.0f} s left")
 
     def _begin(self, label: str | None) -> None:
         if self.bar is not None:

@@ -34,9 +34,7 @@ def save(figure: Figure, path: Path) -> None:
     try:
         figure.savefig(path, dpi=120, bbox_inches="tight")
     except (OSError, ValueError) as error:
-        raise PlomError(
-            f"Cannot write {path} ({error}). Give a .png, .pdf or .svg in an existing folder."
-        ) from error
+        raise PlomError(f"Cannot write {path} ({error}). Give a .png, .pdf or .svg in an existing folder.") from error
 
 
 def draw_densities(axes: Any, samples: dict[str, Array], styles: dict[str, dict[str, Any]] = STYLES) -> None:
@@ -47,9 +45,7 @@ def draw_densities(axes: Any, samples: dict[str, Array], styles: dict[str, dict[
     for label, values in samples.items():
         spread = min(np.std(values), np.ptp(np.quantile(values, [0.25, 0.75])) / 1.34)
         width = max(1.06 * spread * len(values) ** -0.2 / step, 1)
-        density = gaussian_filter1d(
-            np.histogram(values, edges)[0] / len(values) / step, width, mode="constant"
-        )
+        density = gaussian_filter1d(np.histogram(values, edges)[0] / len(values) / step, width, mode="constant")
         axes.plot(edges[1:] - step / 2, density, label=label, **styles[label])
     axes.set_ylabel("density")
     axes.locator_params("x", nbins=5)
@@ -68,9 +64,7 @@ def convergence_figure(study: "plomdist.Convergence") -> tuple[Figure, Any]:
             axes.plot(table["rows"], table[f"data_{moment}"], label="training", **STYLES["training"])
             axes.plot(table["rows"], table[moment], marker="o", label="learned", **STYLES["learned"])
             if len(missed):
-                axes.plot(
-                    missed["rows"], missed[moment], "o", color="tab:blue", mfc="white", label="unconverged"
-                )
+                axes.plot(missed["rows"], missed[moment], "o", color="tab:blue", mfc="white", label="unconverged")
             axes.set(xlabel="training rows N", ylabel=moment, title=title)
         samples = [frame[name].to_numpy() for frame in study.samples.values()]
         draw_densities(row[2], dict(zip(styles, samples, strict=True)), styles)

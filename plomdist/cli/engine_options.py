@@ -17,8 +17,7 @@ def add_engine_options(parser: argparse.ArgumentParser) -> None:
         "--engine",
         choices=["auto", "local", "mpi", "dask"],
         default="auto",
-        help="auto (the default) uses MPI under an MPI launcher, Dask with --scheduler, else "
-        "this machine's cores",
+        help="auto (the default) uses MPI under an MPI launcher, Dask with --scheduler, else this machine's cores",
     )
     group.add_argument(
         "--workers", type=int, metavar="K", help="how many cores or Dask workers to use (default: all cores)"

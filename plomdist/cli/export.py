@@ -17,13 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="where to write; its ending picks the format: .csv, .xlsx, .parquet, .npy or .zarr",
     )
-    add(
-        "--columns",
-        nargs="+",
-        action="extend",
-        metavar="NAME",
-        help=f"write only these columns: {SELECTOR_HELP}",
-    )
+    add("--columns", nargs="+", action="extend", metavar="NAME", help=f"write only these columns: {SELECTOR_HELP}")
     add("--rows", metavar="A:B", help="write only from row A up to, but not including, row B (from 0)")
     add("--overwrite", action="store_true", help="replace an existing output, once the new one is whole")
     add("--resume", action="store_true", help="continue an export that was stopped")
@@ -38,9 +32,7 @@ def run(args: argparse.Namespace) -> None:
         raise PlomError(f"--rows {args.rows} is not a range. Write A:B, such as 0:1000 for the first 1,000.")
     with chosen_engine(args) as pool:
         learned = plomdist.load(args.run)
-        learned.export(
-            args.out, args.columns, rows, engine=pool, overwrite=args.overwrite, resume=args.resume
-        )
+        learned.export(args.out, args.columns, rows, engine=pool, overwrite=args.overwrite, resume=args.resume)
         if pool.is_root:
             count, width = len(range(len(learned))[rows]), len(learned.model.columns.resolve(args.columns))
             print(f"Wrote {count:,} rows of {width:,} columns to {args.out}")

@@ -11,9 +11,7 @@ from plomdist.cli.summary import summary
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("result", metavar="RUN.zarr", help="a result of `plomdist learn`")
-    parser.add_argument(
-        "--targets", action="store_true", help="also list every target beside what was achieved"
-    )
+    parser.add_argument("--targets", action="store_true", help="also list every target beside what was achieved")
     parser.add_argument("--json", action="store_true", help="print everything as JSON, for scripts")
 
 
@@ -39,9 +37,7 @@ def _describe(learned: "plomdist.Learned") -> dict[str, Any]:
         "column_names": model.columns.names,
         "notes": model.notes,
         "settings": learned.settings,
-        "diagnostics": {
-            name: value for name, value in diagnostics.to_json().items() if name != "target_labels"
-        },
+        "diagnostics": {name: value for name, value in diagnostics.to_json().items() if name != "target_labels"},
         "quality": learned.quality.to_json(),
         "columns": learned.quality.columns.reset_index().to_dict("records"),
         "targets": diagnostics.targets.to_dict("records"),

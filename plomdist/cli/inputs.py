@@ -39,12 +39,7 @@ def add_data_options(parser: ArgumentParser) -> None:
         action="store_true",
         help="read a zarr store's absent chunks as its fill value, rather than refuse it as half written",
     )
-    add(
-        "--header",
-        type=int,
-        metavar="LINE",
-        help="the line with the column names, from 1; 0 if there is none",
-    )
+    add("--header", type=int, metavar="LINE", help="the line with the column names, from 1; 0 if there is none")
     add("--delimiter", metavar="CHAR", help="what separates a text file's cells: a character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or , where it is unclear")
     add("--encoding", metavar="NAME", help="a text file's encoding if not UTF-8, such as cp1252 or utf-16")

@@ -35,17 +35,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "FILE.py:NAME; may be repeated",
     )
     add("--seed", type=int, default=0, metavar="S", help="another seed gives other samples (default: 0)")
-    add(
-        "--chains",
-        type=int,
-        metavar="C",
-        help="how many chains share the sampling; more can use more workers",
-    )
-    add(
-        "--resume",
-        action="store_true",
-        help="continue a run that was stopped, or do nothing if it is finished",
-    )
+    add("--chains", type=int, metavar="C", help="how many chains share the sampling; more can use more workers")
+    add("--resume", action="store_true", help="continue a run that was stopped, or do nothing if it is finished")
     add("--overwrite", action="store_true", help="replace an earlier result, once the new one is whole")
     add(
         "--allow-unconverged",
@@ -61,11 +52,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from plomdist.cli.constraint_files import read_constraints
-
     with chosen_engine(args) as pool:
         data = pool.everywhere(read_data, args)
-        files = [pool.everywhere(read_constraints, file, data.columns) for file in args.constraints]
+        files = [pool.everywhere(plomdist.read_constraints, file, data.columns) for file in args.constraints]
         options: dict[str, Any] = {name: getattr(args, name) for name in _PAPER_OPTIONS}
         learned = plomdist.learn(
             data,

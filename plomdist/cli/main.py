@@ -1,6 +1,7 @@
 """Parsing, signals and exit codes. A command's module has `add_arguments(parser)` and `run(args)`."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -34,8 +35,7 @@ COMMANDS = {
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="plomdist",
-        description="Many more samples from a few hundred simulations, by probabilistic learning on "
-        "manifolds.",
+        description="Many more samples from a few hundred simulations, by probabilistic learning on manifolds.",
         epilog="Try `plomdist example ap1`, or `plomdist COMMAND --help`.",
     )
     parser.add_argument("--version", action="version", version=f"plomdist {__version__}")
@@ -53,6 +53,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 def run() -> None:
     """The entry point, which owns the process."""
+    gc.set_threshold(100_000)  # importing Numba and SciPy makes many objects and no garbage
     args = _parse_on_every_rank()
     on_stop_signal(partial(_stop, args))
     try:
@@ -62,6 +63,7 @@ def run() -> None:
         os._exit(141)
     if status and _is_one_of_many(args):
         end_job(status)
+    gc.freeze()  # or the interpreter walks through them all as it exits
     sys.exit(status)
 
 

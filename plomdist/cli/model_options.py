@@ -17,12 +17,7 @@ def add_model_options(parser: ArgumentParser) -> None:
         metavar="NAME=LOW:HIGH",
         help="columns whose samples must stay in a range, as p=0:1 or t=:5",
     )
-    add(
-        "--continuous",
-        **several,
-        metavar="NAME",
-        help="columns that are continuous, although whole or much repeated",
-    )
+    add("--continuous", **several, metavar="NAME", help="columns that are continuous, although whole or much repeated")
     add(
         "--pca-tol",
         type=float,
@@ -30,23 +25,9 @@ def add_model_options(parser: ArgumentParser) -> None:
         metavar="T",
         help="the share of the data's variance that may be dropped; more makes a smaller result (default: 1e-6)",
     )
-    add(
-        "--epsilon",
-        type=float,
-        metavar="E",
-        help="the width of the diffusion kernel (default: chosen from the data)",
-    )
-    add(
-        "--n-basis",
-        type=int,
-        metavar="M",
-        help="how many diffusion vectors to keep; more lets samples stray further",
-    )
-    add(
-        "--no-balance",
-        action="store_true",
-        help="use the papers' sampler, which can lose much of the data's spread",
-    )
+    add("--epsilon", type=float, metavar="E", help="the width of the diffusion kernel (default: chosen from the data)")
+    add("--n-basis", type=int, metavar="M", help="how many diffusion vectors to keep; more lets samples stray further")
+    add("--no-balance", action="store_true", help="use the papers' sampler, which can lose much of the data's spread")
 
 
 def make_model(args: Namespace) -> "plomdist.PLoM":
@@ -68,7 +49,5 @@ def parse_bounds(text: str) -> tuple[str, tuple[float | None, float | None]]:
     except ValueError:
         name = ""
     if not name:
-        raise PlomError(
-            f"--bounds {text} is not of the form NAME=LOW:HIGH. Write porosity=0:1, or speed=:340."
-        )
+        raise PlomError(f"--bounds {text} is not of the form NAME=LOW:HIGH. Write porosity=0:1, or speed=:340.")
     return name, (low, high)

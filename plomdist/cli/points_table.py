@@ -13,9 +13,7 @@ from plomdist.readers.opening import open_data
 from plomdist.readers.table_columns import tidy_name
 
 
-def read_points(
-    path: str, layout: dict[str, Any], columns: Columns, given: Any
-) -> tuple[Array, Array, list[str]]:
+def read_points(path: str, layout: dict[str, Any], columns: Columns, given: Any) -> tuple[Array, Array, list[str]]:
     """The given columns, their values (P, d), and notes on what was left out.
 
     A header says which columns the table holds. Without one, `given` does, in the table's order.
@@ -71,9 +69,7 @@ def _by_header(table: Dataset, columns: Columns, given: Any) -> dict[int, int]:
     if not wanted:
         raise PlomError(f"{table.origin} holds none of the run's columns. Name them in its header.")
     if missing := [index for index in wanted if index not in places]:
-        raise PlomError(
-            f"{table.origin} has no column {listed(columns.labels(missing))}. Add it to the table."
-        )
+        raise PlomError(f"{table.origin} has no column {listed(columns.labels(missing))}. Add it to the table.")
     return {index: places[index] for index in wanted}
 
 
@@ -85,9 +81,7 @@ def _column_called(name: str, columns: Columns) -> int:
         name = alike[0] if len(alike) == 1 else name
     indices = columns.resolve(name)
     if len(indices) != 1:
-        raise PlomError(
-            f"{name!r} stands for {len(indices):,} columns; name one, such as {columns.label(indices[0])}."
-        )
+        raise PlomError(f"{name!r} stands for {len(indices):,} columns; name one, such as {columns.label(indices[0])}.")
     return int(indices[0])
 
 
@@ -96,9 +90,7 @@ def _has(table: Dataset, place: int, kind: str) -> bool:
 
 
 def _is_labels(table: Dataset, place: int) -> bool:
-    return _has(table, place, "text") and bool(
-        np.isnan(table.source.read(slice(None), slice(place, place + 1))).all()
-    )
+    return _has(table, place, "text") and bool(np.isnan(table.source.read(slice(None), slice(place, place + 1))).all())
 
 
 def parse_point(texts: list[str], columns: Columns) -> tuple[Array, Array]:

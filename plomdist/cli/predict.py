@@ -49,12 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_method_option(parser)
     add = parser.add_argument_group("reading the table, where it is unclear").add_argument
     add("--sheet", metavar="NAME", help="the sheet of a workbook to read")
-    add(
-        "--header",
-        type=int,
-        metavar="LINE",
-        help="the line with the column names, from 1; 0 if there is none",
-    )
+    add("--header", type=int, metavar="LINE", help="the line with the column names, from 1; 0 if there is none")
     add("--delimiter", metavar="CHAR", help="what separates the cells: a character, tab or space")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark, . or ,")
     add("--encoding", metavar="NAME", help="the encoding if not UTF-8, such as cp1252 or utf-16")
@@ -83,9 +78,7 @@ def run(args: argparse.Namespace) -> None:
         outputs = columns.resolve(args.outputs)
         outputs = outputs[~np.isin(outputs, given)]
         if not len(outputs):
-            raise PlomError(
-                "Every output is also given, so nothing is left to predict. Name the inputs with --given."
-            )
+            raise PlomError("Every output is also given, so nothing is left to predict. Name the inputs with --given.")
         laws = learned.given(given, points, method=args.method, engine=pool)
         statistics = _statistics(laws, outputs, args)
         names = [f"{name}_{suffix}" for name in headings(columns, outputs) for suffix in statistics]
@@ -100,9 +93,7 @@ def run(args: argparse.Namespace) -> None:
                 print(f"Wrote {len(outputs):,} outputs at {len(points):,} points to {args.out}")
 
 
-def _statistics(
-    laws: "plomdist.Conditional", outputs: "Array", args: argparse.Namespace
-) -> dict[str, "Array"]:
+def _statistics(laws: "plomdist.Conditional", outputs: "Array", args: argparse.Namespace) -> dict[str, "Array"]:
     """By the ending of their columns' names."""
     std = laws.std(outputs)  # first, since its fit serves the mean too
     quantiles = zip(args.quantiles, laws.quantile(outputs, args.quantiles), strict=True)

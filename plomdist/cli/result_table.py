@@ -26,9 +26,7 @@ def check_destination(args: argparse.Namespace) -> None:
         return
     path = Path(args.out).expanduser()
     if path.suffix.lower() not in _SUFFIXES:
-        raise PlomError(
-            f"The format of {args.out} is not known. End its name in one of {', '.join(_SUFFIXES)}."
-        )
+        raise PlomError(f"The format of {args.out} is not known. End its name in one of {', '.join(_SUFFIXES)}.")
     if path.exists() and not args.overwrite:
         raise PlomError(f"{args.out} exists already. Choose another name, or add --overwrite.")
     if not path.parent.is_dir():
@@ -48,9 +46,7 @@ def write_table(out: str | None, names: list[str], values: "Array") -> None:
     path = Path(out).expanduser()
     suffix, draft = path.suffix.lower(), path.with_name(f".{path.name}.{os.getpid()}.draft")
     if suffix == ".xlsx" and (len(values) > _SHEET_ROWS or len(names) > _SHEET_COLUMNS):
-        raise PlomError(
-            f"A worksheet cannot hold {len(values):,} rows of {len(names):,} columns. Write .csv."
-        )
+        raise PlomError(f"A worksheet cannot hold {len(values):,} rows of {len(names):,} columns. Write .csv.")
     try:
         if suffix == ".csv":
             with draft.open("wb") as file:

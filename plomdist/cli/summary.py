@@ -9,8 +9,7 @@ import plomdist
 def summary(learned: "plomdist.Learned", path: Any) -> str:
     model, diagnostics = learned.model, learned.diagnostics
     lines = [
-        f"{path}: {len(learned):,} samples of {learned.shape[1]:,} columns, "
-        f"learned from {len(model.latent_):,} rows",
+        f"{path}: {len(learned):,} samples of {learned.shape[1]:,} columns, learned from {len(model.latent_):,} rows",
         f"  {model.n_components_} principal components, {model.n_basis_} basis vectors, epsilon "
         f"{model.epsilon_:.3g}, {diagnostics.chains} chains, seed {learned.settings['seed']}",
         f"  concentration d2 {diagnostics.concentration:.3g}, correlation between a chain's matrices "
@@ -31,6 +30,4 @@ def summary(learned: "plomdist.Learned", path: Any) -> str:
         )
     lines += [f"  UNCONVERGED: {complaint}" for complaint in diagnostics.complaints]
     lines += [f"  note: {note}" for note in model.notes]
-    return "\n".join(
-        lines + textwrap.wrap(plomdist.Quality.CAVEAT, 105, initial_indent="  ", subsequent_indent="  ")
-    )
+    return "\n".join(lines + textwrap.wrap(plomdist.Quality.CAVEAT, 105, initial_indent="  ", subsequent_indent="  "))

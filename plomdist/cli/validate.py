@@ -16,13 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--given", **NAMES, required=True, help=f"the inputs to predict from: {SELECTOR_HELP}")
     add("--outputs", **NAMES, help="what to predict (default: all other columns)")
     add("--folds", type=int, default=5, metavar="K", help="how many parts to hold out in turn (default: 5)")
-    add(
-        "--level",
-        type=float,
-        default=0.9,
-        metavar="P",
-        help="the intervals whose coverage to check (default: 0.9)",
-    )
+    add("--level", type=float, default=0.9, metavar="P", help="the intervals whose coverage to check (default: 0.9)")
     add("--seed", type=int, default=0, metavar="S", help="picks how the rows are split (default: 0)")
     add_table_options(parser, "also write each row's held-out prediction and interval here")
     add_method_option(parser)
@@ -56,6 +50,4 @@ def run(args: argparse.Namespace) -> None:
             parts = ("observed", "predicted", "low", "high")
             values = np.stack([getattr(result, part) for part in parts], axis=2).reshape(data.shape[0], -1)
             names = [f"{output}_{part}" for output in result.outputs for part in parts]
-            pool.once(
-                write_table, args.out, [*names, "outside_data"], np.column_stack([values, result.outside])
-            )
+            pool.once(write_table, args.out, [*names, "outside_data"], np.column_stack([values, result.outside]))

@@ -54,9 +54,7 @@ def resolve_each(columns: "Columns", selectors: Any) -> tuple[Array, Array]:
         cells = [_cell(columns, item) if isinstance(item, str) else None for item in selectors]
         if None not in cells and len(found := columns.indices_of(np.array(cells))) == len(cells):
             return found, np.ones(len(found), np.int64)
-        if all(
-            isinstance(item, str) and item.isdecimal() and item not in columns.spans for item in selectors
-        ):
+        if all(isinstance(item, str) and item.isdecimal() and item not in columns.spans for item in selectors):
             return _checked(np.array(list(map(int, selectors))), len(columns)), np.ones(len(cells), np.int64)
     picks = [resolve(columns, item) for item in selectors]
     return np.concatenate([np.empty(0, np.int64), *picks]), np.array(list(map(len, picks)), np.int64)

@@ -15,7 +15,7 @@ from plomdist.engines import Engine
 from plomdist.errors import PlomError
 from plomdist.maths.features import Products
 from plomdist.maths.shaping import Shaping
-from plomdist.maths.targets import Assessment, Summary, Targets
+from plomdist.maths.solver.targets import Assessment, Summary, Targets
 from plomdist.storage.basis import Basis
 
 FARTHEST_MEAN = 5.0  # from the data's, in its standard deviations
@@ -54,7 +54,7 @@ class Constraint(ABC):
         self.name = name or type(self).__name__
         if tolerance >= 1:
             raise PlomError(
-                f"{self.name}'s tolerance is {tolerance:g} standard deviations. For {tolerance:g}%, give {tolerance / 100:g}."
+                f"{self.name}'s tolerance is {tolerance:.0%}. For {tolerance:g}%, give {tolerance / 100:g}."
             )
         if isinstance(columns, set | frozenset):
             raise PlomError(f"{self.name}'s columns are a set, which has no order. Give a list.")

@@ -13,10 +13,10 @@ from plomdist.checks import numbers
 from plomdist.constraints.base import Constraint, Setting, assess_features, assess_means, far_means, unmoved
 from plomdist.errors import PlomError
 from plomdist.maths.features import Products
-from plomdist.maths.nonlinear import Function
 from plomdist.maths.shaping import tilted_shares
-from plomdist.maths.system import DEFAULT_TOLERANCE
-from plomdist.maths.targets import WORST_MISS, Targets
+from plomdist.maths.solver.nonlinear import Function
+from plomdist.maths.solver.system import DEFAULT_TOLERANCE
+from plomdist.maths.solver.targets import WORST_MISS, Targets
 
 _GRADIENT_ERROR = 0.02
 
@@ -40,9 +40,7 @@ class Expectation(Constraint):
     ) -> None:
         super().__init__(columns, tolerance, name)
         if not callable(function) or not (gradient is None or callable(gradient)):
-            raise PlomError(
-                f"{self.name}'s function or gradient cannot be called. Give a function of an array."
-            )
+            raise PlomError(f"{self.name}'s function or gradient cannot be called. Give a function of an array.")
         self.function, self.gradient = function, gradient
         self.target = numbers(f"{self.name}'s target", target).reshape(-1)
 
@@ -58,9 +56,7 @@ class Expectation(Constraint):
         gradient = self.gradient and _Guarded(f"{self.name}'s gradient", self.gradient, (count, len(indices)))
         ranges = setting.shaping.ranges_of(indices)
         discrete = np.flatnonzero(np.isin(indices, setting.shaping.discrete)).tolist()
-        levels = {
-            place: found for place in discrete if len(found := setting.shaping.levels_of(indices[place])[0])
-        }
+        levels = {place: found for place in discrete if len(found := setting.shaping.levels_of(indices[place])[0])}
         labels = [f"mean of output {output}" for output in range(count)]
         if len(indices) == len(levels) == 1:
             return self._bind_to_levels(setting, indices, function, labels)
@@ -91,9 +87,7 @@ class Expectation(Constraint):
             moves_mean=np.delete(indices, list(levels)),
             moves_spread=np.delete(indices, list(levels)),
             objections=unmoved(labels, self.target, stuck)
-            + far_means(
-                labels, self.target, features.data_mean, np.where(features.constant, np.inf, features.units)
-            ),
+            + far_means(labels, self.target, features.data_mean, np.where(features.constant, np.inf, features.units)),
         )
         return targets, [indices, self.target, np.round(values, 4) + 0.0, gradient is None]
 
@@ -103,9 +97,7 @@ class Expectation(Constraint):
         """A function of one discrete column sets that column's frequencies; the other columns follow its mean."""
         (levels, shares), modes = setting.shaping.levels_of(indices[0]), setting.basis.take(indices)
         values = function(levels[:, None])
-        units = np.maximum(
-            np.sqrt(shares @ (values - shares @ values) ** 2), 1e-4 * abs(self.target) + 1e-150
-        )
+        units = np.maximum(np.sqrt(shares @ (values - shares @ values) ** 2), 1e-4 * abs(self.target) + 1e-150)
         features = (values - self.target) / units
         shares = tilted_shares(shares, features.T)
         offset = np.column_stack([modes.vectors, modes.mean - shares @ levels]) / modes.std
@@ -118,9 +110,7 @@ class Expectation(Constraint):
             offset,
             Products.linear(offset),
             lambda summary: met._replace(residual=summary.mean),
-            objections=unmoved(
-                labels, self.target, (np.ptp(values, axis=0) == 0) & (abs(met.miss) > WORST_MISS)
-            ),
+            objections=unmoved(labels, self.target, (np.ptp(values, axis=0) == 0) & (abs(met.miss) > WORST_MISS)),
             level_shares={int(indices[0]): shares},
         )
         return targets, [indices, self.target, np.round(features, 4) + 0.0]

@@ -11,8 +11,8 @@ from plomdist.constraints.base import Constraint, Setting, assess_means, far_mea
 from plomdist.errors import PlomError
 from plomdist.maths.features import Products
 from plomdist.maths.pca import Modes
-from plomdist.maths.system import DEFAULT_TOLERANCE
-from plomdist.maths.targets import WORST_MISS, Targets
+from plomdist.maths.solver.system import DEFAULT_TOLERANCE
+from plomdist.maths.solver.targets import WORST_MISS, Targets
 
 
 class Linear(Constraint):
@@ -38,9 +38,7 @@ class Linear(Constraint):
         else:
             self.matrix = np.atleast_2d(numbers(f"{self.name}'s matrix", matrix))
         if self.matrix.ndim != 2 or not len(self._used()):
-            raise PlomError(
-                f"{self.name}'s matrix is all zeros or not 2-D. Give one row of coefficients per equation."
-            )
+            raise PlomError(f"{self.name}'s matrix is all zeros or not 2-D. Give one row of coefficients per equation.")
         name = f"{self.name}'s target"
         self.target = one_each(name, numbers(name, target), self.matrix.shape[0], "row of the matrix")
 

@@ -9,9 +9,9 @@ from plomdist.checks import numbers
 from plomdist.constraints.base import Constraint, Setting, far_means, far_spreads, unmoved
 from plomdist.errors import PlomError
 from plomdist.maths.features import Products
-from plomdist.maths.nonlinear import PROBE_LEVELS, SmoothSteps
-from plomdist.maths.system import DEFAULT_TOLERANCE
-from plomdist.maths.targets import Assessment, Summary, Targets
+from plomdist.maths.solver.nonlinear import PROBE_LEVELS, SmoothSteps
+from plomdist.maths.solver.system import DEFAULT_TOLERANCE
+from plomdist.maths.solver.targets import Assessment, Summary, Targets
 
 _QUANTILES = 4000
 _INDICATOR_STD = 0.5
@@ -26,13 +26,7 @@ class Marginal(Constraint):
     """
 
     def __init__(
-        self,
-        column: Any,
-        points: Any,
-        density: Any,
-        *,
-        tolerance: float = DEFAULT_TOLERANCE,
-        name: str | None = None,
+        self, column: Any, points: Any, density: Any, *, tolerance: float = DEFAULT_TOLERANCE, name: str | None = None
     ) -> None:
         super().__init__(column, tolerance, name)
         points, density = numbers(f"{self.name}'s points", points), numbers(f"{self.name}'s density", density)
@@ -44,28 +38,20 @@ class Marginal(Constraint):
         order = np.argsort(points, kind="stable")
         self.points, self.density = points[order], density[order]
         if (density < 0).any() or not np.trapezoid(self.density, self.points) > 0:
-            raise PlomError(
-                f"{self.name}'s density is negative somewhere, or has no area. Give values of 0 or more."
-            )
+            raise PlomError(f"{self.name}'s density is negative somewhere, or has no area. Give values of 0 or more.")
 
     def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
         indices = self.resolve(setting)
         if len(indices) != 1:
             raise PlomError(f"{self.name} names {len(indices)} columns. Give one Marginal per column.")
-        name, modes, quantiles = (
-            setting.columns.label(indices[0]),
-            setting.basis.take(indices),
-            self._quantiles(),
-        )
+        name, modes, quantiles = (setting.columns.label(indices[0]), setting.basis.take(indices), self._quantiles())
         steps, mean, std = SmoothSteps(modes.forms, quantiles), quantiles.mean(), quantiles.std()
         # The steps act between the outer quantiles; the mean and variance reach the tails.
         z = np.column_stack([modes.vectors, modes.mean - mean]) / std
 
         def assess(summary: Summary) -> Assessment:
             offset = (summary.mean - mean) / std
-            moments = _MOMENT_WEIGHT * np.concatenate(
-                [offset, (summary.variance / std**2 + offset**2 - 1) / 2]
-            )
+            moments = _MOMENT_WEIGHT * np.concatenate([offset, (summary.variance / std**2 + offset**2 - 1) / 2])
             smooth, below = np.split(summary.features, [steps.size])
             miss = (below - PROBE_LEVELS) / _INDICATOR_STD
             return Assessment(below, miss, np.concatenate([moments, smooth]), np.stack([PROBE_LEVELS, below]))

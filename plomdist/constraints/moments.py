@@ -10,8 +10,8 @@ from plomdist.constraints.base import Constraint, Setting, far_means, far_spread
 from plomdist.errors import PlomError
 from plomdist.maths.features import Products
 from plomdist.maths.pca import Modes
-from plomdist.maths.system import DEFAULT_TOLERANCE
-from plomdist.maths.targets import WORST_MISS, Assessment, Summary, Targets
+from plomdist.maths.solver.system import DEFAULT_TOLERANCE
+from plomdist.maths.solver.targets import WORST_MISS, Assessment, Summary, Targets
 
 
 class Moments(Constraint):
@@ -60,9 +60,7 @@ class Moments(Constraint):
         setting.check_count(int((~np.isnan([mean, std])).sum()) + len(covariance[1]) + len(correlation[1]))
         modes = setting.basis.take(indices)
         # The cheapest way to a correlation can be to crush a spread, so free spreads are held at the data's.
-        held = np.isin(np.arange(len(indices)), correlation[0]) & ~np.isin(
-            indices, np.hstack(setting.set_spreads)
-        )
+        held = np.isin(np.arange(len(indices)), correlation[0]) & ~np.isin(indices, np.hstack(setting.set_spreads))
         moments = _BoundMoments(modes, names, mean, np.where(held, modes.std, std), covariance, correlation)
         targets = Targets(
             self.name,
@@ -108,9 +106,7 @@ class Moments(Constraint):
         if matrix.size == 1 and count == 2:
             matrix = np.where(np.eye(2), np.nan, matrix.item())
         if matrix.shape != (count, count):
-            raise PlomError(
-                f"{self.name}'s {what} has shape {matrix.shape}. Give a {count} × {count} matrix."
-            )
+            raise PlomError(f"{self.name}'s {what} has shape {matrix.shape}. Give a {count} × {count} matrix.")
         matrix = np.where(np.isnan(matrix), matrix.T, matrix)
         scale = np.sqrt(abs(np.nan_to_num(np.outer(matrix.diagonal(), matrix.diagonal()))))
         if (abs(matrix - matrix.T) > 1e-6 * (abs(matrix) + scale)).any():
@@ -136,16 +132,11 @@ class _BoundMoments:
         self.pairs = np.hstack([covariance[0], correlation[0]])
         self.is_correlation = np.arange(self.pairs.shape[1]) >= len(covariance[1])
         self.pair_targets = np.concatenate([covariance[1], correlation[1]])
-        self.centre, self.spread = (
-            np.where(self.has_mean, mean, modes.mean),
-            np.where(self.has_std, std, modes.std),
-        )
+        self.centre, self.spread = (np.where(self.has_mean, mean, modes.mean), np.where(self.has_std, std, modes.std))
         self.varies = np.linalg.norm(modes.vectors, axis=1) > 1e-3 * modes.std
         # A constant column is held to what printing or a solver's rounding leaves of its value.
         rounding = 1e-4 * abs(modes.mean) + 1e-10 * modes.std.max() + 1e-150
-        self.unit = np.where(
-            self.varies, np.where(self.spread > 0, self.spread, modes.std), rounding + modes.std
-        )
+        self.unit = np.where(self.varies, np.where(self.spread > 0, self.spread, modes.std), rounding + modes.std)
         self.wanted = np.concatenate([mean[self.has_mean], std[self.has_std], self.pair_targets])
         names = [f"column {name}" if name.isdigit() else name for name in names]
         self.labels = [f"mean of {names[i]}" for i in np.flatnonzero(self.has_mean)]
@@ -156,17 +147,12 @@ class _BoundMoments:
         ]
 
     def products(self) -> Products:
-        z = (
-            np.column_stack([self.modes.vectors, self.modes.mean - self.centre])
-            * (self.varies / self.unit)[:, None]
-        )
+        z = np.column_stack([self.modes.vectors, self.modes.mean - self.centre]) * (self.varies / self.unit)[:, None]
         # x y − ρ (x² + y²) / 2, which has mean 0 at the correlation ρ, is a product of two turned axes.
         angle = np.arcsin(-np.clip(self.pair_targets * self.is_correlation, -1, 1))[:, None] / 2
         x, y = z[self.pairs[0]], z[self.pairs[1]]
         pairs = Products(np.cos(angle) * x + np.sin(angle) * y, np.sin(angle) * x + np.cos(angle) * y)
-        return Products.joined(
-            [Products.linear(z[self.has_mean]), Products.half_squares(z[self.has_std]), pairs]
-        )
+        return Products.joined([Products.linear(z[self.has_mean]), Products.half_squares(z[self.has_std]), pairs])
 
     def assess(self, summary: Summary) -> Assessment:
         (first, second), std = self.pairs, np.sqrt(summary.variance)
@@ -181,9 +167,7 @@ class _BoundMoments:
         span = np.where(self.varies, self.modes.high - self.modes.low, np.inf)
         means = (np.stack([self.centre, summary.mean]) - self.modes.low) / span
         squares = means**2 + (np.stack([self.spread, std]) / span) ** 2
-        pairs = np.stack([self.pair_targets, pair]) / np.where(
-            self.is_correlation, 1, span[first] * span[second]
-        )
+        pairs = np.stack([self.pair_targets, pair]) / np.where(self.is_correlation, 1, span[first] * span[second])
         return Assessment(
             np.concatenate([summary.mean[self.has_mean], std[self.has_std], pair]),
             np.concatenate([offset[self.has_mean], widening[self.has_std], pair_miss]),
@@ -203,8 +187,6 @@ class _BoundMoments:
         )
         return [
             *unmoved(self.labels, self.wanted, stuck),
-            *far_means(
-                self.labels, self.centre[has_mean], mean[has_mean], np.where(fixed, np.inf, std)[has_mean]
-            ),
+            *far_means(self.labels, self.centre[has_mean], mean[has_mean], np.where(fixed, np.inf, std)[has_mean]),
             *far_spreads(self.labels[n_means:], self.spread[has_std], np.where(fixed, np.nan, std)[has_std]),
         ]

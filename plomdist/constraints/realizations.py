@@ -9,10 +9,10 @@ from plomdist.checks import numbers
 from plomdist.constraints.base import FARTHEST_MEAN, NO_VARIATION, Constraint, Setting, assess_features
 from plomdist.errors import ConstraintError, PlomError
 from plomdist.maths.features import Products
-from plomdist.maths.nonlinear import Bumps
 from plomdist.maths.pca import spans
-from plomdist.maths.system import DEFAULT_TOLERANCE
-from plomdist.maths.targets import Assessment, Summary, Targets
+from plomdist.maths.solver.nonlinear import Bumps
+from plomdist.maths.solver.system import DEFAULT_TOLERANCE
+from plomdist.maths.solver.targets import Assessment, Summary, Targets
 
 _FAINT_SHARE = 0.01
 
@@ -24,9 +24,7 @@ class Realizations(Constraint):
     Those means are themselves uncertain, so the default tolerance is half their standard error.
     """
 
-    def __init__(
-        self, columns: Any, values: Any, *, tolerance: float | None = None, name: str | None = None
-    ) -> None:
+    def __init__(self, columns: Any, values: Any, *, tolerance: float | None = None, name: str | None = None) -> None:
         super().__init__(columns, DEFAULT_TOLERANCE if tolerance is None else tolerance, name)
         self.values = numbers(f"{self.name}'s values", values)
         if tolerance is None and self.values.ndim and len(self.values):
@@ -58,14 +56,9 @@ class Realizations(Constraint):
 
         def assess(summary: Summary) -> Assessment:
             """Bumps do not feel distant rows, so the measured mean and spreads are asked for too, but not judged."""
-            result, offset = (
-                assess_features(bumps.targets, bumps.units, summary),
-                (summary.mean - mean) / unit,
-            )
+            result, offset = (assess_features(bumps.targets, bumps.units, summary), (summary.mean - mean) / unit)
             squares = ((summary.variance - variance) / unit**2 + offset**2) / 2
-            return result._replace(
-                residual=np.concatenate([weight * offset, weight * squares, result.residual])
-            )
+            return result._replace(residual=np.concatenate([weight * offset, weight * squares, result.residual]))
 
         targets = Targets(
             self.name,
@@ -98,9 +91,7 @@ class Realizations(Constraint):
             loads += (values[:, group] - modes.mean) / span @ vectors
         variances, axes = np.linalg.eigh(gram)
         if variances[-1] <= 0:
-            raise ConstraintError(
-                f"{self.name}: each of its columns {NO_VARIATION}. Drop it, or choose other columns."
-            )
+            raise ConstraintError(f"{self.name}: each of its columns {NO_VARIATION}. Drop it, or choose other columns.")
         seen = variances > 1e-10 * variances[-1]
         centres = loads @ axes[:, seen] / variances[seen]
         # Along faint axes, a little measurement noise is many standard deviations of the data.

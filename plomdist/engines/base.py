@@ -27,17 +27,11 @@ class Engine(ABC):
     shares_steps = True  # whether a round of tasks is cheap enough to make one per integrator step
 
     @abstractmethod
-    def map(
-        self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None
-    ) -> list[T]:
+    def map(self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None) -> list[T]:
         """`[task(item, *shared) for item in items]`, with progress reported under `label`."""
 
     def stack(
-        self,
-        task: Callable[..., dict[str, Array]],
-        items: Sequence[Any],
-        *shared: Any,
-        label: str | None = None,
+        self, task: Callable[..., dict[str, Array]], items: Sequence[Any], *shared: Any, label: str | None = None
     ) -> dict[str, Array]:
         """Like `map`, for tasks whose named arrays agree in shape: each gains a first axis of tasks."""
         results = self.map(task, items, *shared, label=label)

@@ -26,9 +26,7 @@ class DaskEngine(Engine):
         self.client = client
         self._count_workers()
 
-    def map(
-        self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None
-    ) -> list[T]:
+    def map(self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None) -> list[T]:
         progress.report(label, 0, len(items))
         try:
             if label:  # workers come and go
@@ -63,9 +61,7 @@ class DaskEngine(Engine):
             if len(job) * len(items) > _LARGE_JOB_BYTES * self.workers:
                 job = self.client.submit(bytes, job, key=f"{key}-job")
             keys = [f"{key}-{index}" for index in range(len(items))]
-            return self.client.map(
-                _run, [cloudpickle.dumps(item) for item in items], [job] * len(items), key=keys
-            )
+            return self.client.map(_run, [cloudpickle.dumps(item) for item in items], [job] * len(items), key=keys)
 
     def _collect(self, futures: list[Any], label: str | None) -> list[Any]:
         try:

@@ -16,9 +16,7 @@ class LocalEngine(Engine):
             raise PlomError(f"The number of workers is {workers}. Give 1 or more.")
         self.workers = workers or _usable_cores()
 
-    def map(
-        self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None
-    ) -> list[T]:
+    def map(self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None) -> list[T]:
         progress.report(label, 0, len(items))
         threads = ThreadPoolExecutor(self.workers, "plomdist")
         try:

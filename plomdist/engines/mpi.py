@@ -38,18 +38,12 @@ class MpiEngine(Engine):
         self.is_root = comm.rank == 0
         self._name = f"MPI rank {comm.rank} on {socket.gethostname()}"
 
-    def map(
-        self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None
-    ) -> list[T]:
+    def map(self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None) -> list[T]:
         shares = self.comm.allgather(self._run_share(task, items, shared, label))
         return [shares[index % self.workers][index // self.workers] for index in range(len(items))]
 
     def stack(
-        self,
-        task: Callable[..., dict[str, Array]],
-        items: Sequence[Any],
-        *shared: Any,
-        label: str | None = None,
+        self, task: Callable[..., dict[str, Array]], items: Sequence[Any], *shared: Any, label: str | None = None
     ) -> dict[str, Array]:
         mine = self._run_share(task, items, shared, label)
         layout = self.comm.bcast(mine and {name: (a.shape, a.dtype) for name, a in mine[0].items()})

@@ -20,9 +20,7 @@ class DiffusionBasis(NamedTuple):
     epsilon: float
     size: int
     eigenvalues: Array  # the leading ones
-    vectors: (
-        Array  # orthonormal, spanning the first `size` eigenvectors; no columns when those span everything
-    )
+    vectors: Array  # orthonormal, spanning the first `size` eigenvectors; no columns when those span everything
 
 
 def diffusion_basis(latent: Array, epsilon: float | None, size: int | None, weigh: Weigh) -> DiffusionBasis:

@@ -76,9 +76,7 @@ class Features:
 
     def values(self, latent: Array) -> Array:
         rows, (left, right) = homogeneous(latent), self.products
-        return np.hstack(
-            [(rows @ left.T) * (rows @ right.T), *(part.values(latent) for part in self.nonlinear)]
-        )
+        return np.hstack([(rows @ left.T) * (rows @ right.T), *(part.values(latent) for part in self.nonlinear)])
 
     def averages(self, clouds: Array, moments: Array) -> Array:
         """Each feature's mean over each of some homogeneous clouds, whose second moments are given."""
@@ -105,11 +103,7 @@ class Tilt:
 
     def nonlinear_gradient(self, latent: Array) -> Array:
         latent = latent.astype(np.float64)
-        return sum(
-            (part.gradient(latent, multipliers) for part, multipliers in self.terms), np.zeros_like(latent)
-        )
+        return sum((part.gradient(latent, multipliers) for part, multipliers in self.terms), np.zeros_like(latent))
 
     def gradient(self, latent: Array) -> Array:
-        return homogeneous(latent) @ np.vstack([self.quadratic, self.linear]) + self.nonlinear_gradient(
-            latent
-        )
+        return homogeneous(latent) @ np.vstack([self.quadratic, self.linear]) + self.nonlinear_gradient(latent)

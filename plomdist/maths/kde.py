@@ -17,9 +17,7 @@ def bandwidths(n_rows: int, n_components: int) -> tuple[float, float]:
     return silverman, silverman / (silverman**2 + (n_rows - 1) / n_rows) ** 0.5
 
 
-def kernel_means(
-    points: Array, centres: Array, variance: float, values: Array, weigh: Weigh
-) -> tuple[Array, Array]:
+def kernel_means(points: Array, centres: Array, variance: float, values: Array, weigh: Weigh) -> tuple[Array, Array]:
     """Per point, the mean of `values` weighted by exp(−|point − centre|² / 2 variance); and the log of
     the total weight."""
     cloud = padded(points.T)

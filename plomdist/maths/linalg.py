@@ -21,9 +21,7 @@ def blend(model: Array, sampled: Array, degrees: int) -> Array:
     own noise (after Ledoit and Wolf).
     """
     size = len(model)
-    root = np.linalg.cholesky(
-        model + np.diag(1e-4 * model.diagonal() + 1e-9 * (model + sampled).trace() + 1e-100)
-    )
+    root = np.linalg.cholesky(model + np.diag(1e-4 * model.diagonal() + 1e-9 * (model + sampled).trace() + 1e-100))
     white = solve_triangular(root, solve_triangular(root, sampled, lower=True).T, lower=True)
     ratio, square = white.trace() / size, (white**2).sum()
     departure = square - size * ratio**2

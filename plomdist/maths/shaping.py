@@ -63,9 +63,7 @@ class Ranges:
             first, second = confined.mean(axis=0), ((confined**2).mean(axis=0) - scores.var(axis=0)) / 2
             if max(abs(first).max(), abs(second).max()) < 1e-6:
                 break
-            a, b, c, d = (
-                (slopes * factor).mean(axis=0) for factor in (1, scores, confined, confined * scores)
-            )
+            a, b, c, d = ((slopes * factor).mean(axis=0) for factor in (1, scores, confined, confined * scores))
             determinant = np.maximum(a * d - b * c, 1e-9)
             offset -= np.clip((d * first - b * second) / determinant, -stretch, stretch)
             stretch -= np.clip((a * second - c * first) / determinant, -stretch / 2, stretch / 2)
@@ -96,9 +94,7 @@ def shares_like(values: Array, levels: Array, shares: Array, mean: bool, spread:
     if len(levels) == 2 and spread and not mean:  # the spread fixes the shares, up to their order
         rarer = 0.5 - np.sqrt(max(0.25 - np.ptp(scores) ** -2, 0))
         return np.where(np.arange(2) == shares.argmin(), rarer, 1 - rarer)
-    return tilted_shares(
-        shares, np.stack([scores, scores**2 - 1])[[mean or spread, spread and len(levels) > 2]]
-    )
+    return tilted_shares(shares, np.stack([scores, scores**2 - 1])[[mean or spread, spread and len(levels) > 2]])
 
 
 @dataclass
@@ -122,9 +118,7 @@ class Shaping:
 
     def levels_of(self, index: int) -> tuple[Array, Array]:
         """A column's levels and their shares in the data; empty if it has none."""
-        entries = (
-            self.entries(int(np.searchsorted(self.discrete, index))) if index in self.discrete else slice(0)
-        )
+        entries = self.entries(int(np.searchsorted(self.discrete, index))) if index in self.discrete else slice(0)
         return self.levels[entries], self.shares[entries]
 
     def ranges_of(self, indices: Array) -> Ranges:
@@ -146,9 +140,7 @@ class Shaping:
         for column in np.flatnonzero(np.isin(indices, self.discrete)):
             entries = self.entries(int(np.searchsorted(self.discrete, indices[column])))
             if entries.stop > entries.start:
-                values[:, column] = self.levels[entries][
-                    np.searchsorted(self.ceilings[entries], values[:, column])
-                ]
+                values[:, column] = self.levels[entries][np.searchsorted(self.ceilings[entries], values[:, column])]
             else:
                 values[:, column] = np.rint(values[:, column]) + 0.0  # the sum turns -0 into 0
         return values

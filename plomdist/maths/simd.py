@@ -14,7 +14,8 @@ from numba import extending, types
 from numba.core import cgutils, codegen, config
 from numba.extending import models, overload, register_model
 
-_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+_CHOSEN = vars(config)["CPU_FEATURES"]
+_FEATURES = codegen.get_host_cpu_features() if _CHOSEN is None else _CHOSEN
 # Two registers' worth: six such sums and their operands fit in the register file.
 LANES = 32 if "+avx512f" in _FEATURES else 16
 

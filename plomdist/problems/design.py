@@ -39,9 +39,7 @@ def constraints(designs: Array) -> Array:
 def training_set(n_rows: int = 900, seed: int = 0) -> Array:
     """One noisy run at each of `n_rows` random designs, in the columns NAMES. The cost's noise is skewed."""
     if n_rows < 10 or seed < 0:
-        raise PlomError(
-            f"n_rows is {n_rows} and the seed is {seed}. Give 10 or more rows, and a seed from 0 up."
-        )
+        raise PlomError(f"n_rows is {n_rows} and the seed is {seed}. Give 10 or more rows, and a seed from 0 up.")
     rng = np.random.default_rng(seed)
     designs = SIDE * rng.random((n_rows, 2))
     germ = (rng.gamma(9, size=n_rows) - 9) / 3
@@ -63,9 +61,7 @@ def optimum() -> Array:
     designs = grid(200)
     designs = designs[(constraints(designs) < 0).all(axis=1)]
     inside = {"type": "ineq", "fun": lambda w: -constraints(w[None])[0]}
-    return minimize(
-        lambda w: cost(w[None])[0], designs[cost(designs).argmin()], constraints=inside, tol=1e-12
-    ).x
+    return minimize(lambda w: cost(w[None])[0], designs[cost(designs).argmin()], constraints=inside, tol=1e-12).x
 
 
 def gap(design: Array) -> float:

@@ -20,9 +20,7 @@ def curve(position: Array) -> Array:
 def training_set(n_rows: int = 400, noise: float = 0.02, seed: int = 0) -> Array:
     """Uniform points on the curve plus Gaussian noise of standard deviation `noise`: shape (n_rows, 3)."""
     if n_rows < 1 or not noise >= 0:
-        raise PlomError(
-            f"n_rows is {n_rows} and noise is {noise}. Give 1 or more rows and a noise from 0 up."
-        )
+        raise PlomError(f"n_rows is {n_rows} and noise is {noise}. Give 1 or more rows and a noise from 0 up.")
     rng = np.random.default_rng(seed)
     return curve(rng.random(n_rows)) + noise * rng.standard_normal((n_rows, 3))
 

@@ -138,9 +138,7 @@ def _written_rows(
     return down[~blank]
 
 
-def _without_missing(
-    data: Dataset, down: Array, across: Array, missing: str, notes: list[str]
-) -> tuple[Array, Array]:
+def _without_missing(data: Dataset, down: Array, across: Array, missing: str, notes: list[str]) -> tuple[Array, Array]:
     _check_some_left(data, down, across)
     source = Picked(data.source, down, across)
     in_row, in_column = np.zeros(len(down), np.int64), np.zeros(len(across), np.int64)

@@ -16,9 +16,7 @@ from plomdist.readers.variables import Variable, from_variables
 class Hdf5Array(Gridded):
     """Opens the file for each block, so that it pickles as a path and holds no handle."""
 
-    def __init__(
-        self, path: str, name: str, extent: Any, grain: Any, reverse: bool, sample_axis: int
-    ) -> None:
+    def __init__(self, path: str, name: str, extent: Any, grain: Any, reverse: bool, sample_axis: int) -> None:
         super().__init__(extent, sample_axis, grain)
         self.path, self.name, self.reverse = path, name, reverse
 
@@ -61,9 +59,7 @@ def variables_in(path: str, *, matlab: bool = False) -> dict[str, Variable]:
 def _is_matlab_matrix(node: Any) -> bool:
     kind = node.attrs.get("MATLAB_class", b"")
     kind = kind.decode() if isinstance(kind, bytes) else kind
-    return (
-        kind.startswith(("double", "single", "int", "uint", "logical")) and "MATLAB_empty" not in node.attrs
-    )
+    return kind.startswith(("double", "single", "int", "uint", "logical")) and "MATLAB_empty" not in node.attrs
 
 
 def _open(path: str) -> Any:

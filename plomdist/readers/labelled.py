@@ -45,9 +45,7 @@ def variables_of(dataset: Any, path: str | None = None) -> dict[str, Variable]:
         variable = array.variable
         opener = partial(NetcdfVariable, path, name, variable) if path else partial(_source, variable)
         dims = tuple(map(str, variable.dims))
-        found[str(name)] = Variable(
-            variable.shape, variable.dtype, opener, dims, plain_attributes(array.attrs)
-        )
+        found[str(name)] = Variable(variable.shape, variable.dtype, opener, dims, plain_attributes(array.attrs))
     return found
 
 

@@ -10,9 +10,7 @@ _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "-nan", "null", "non
 _TRUTH = {"true": 1.0, "false": 0.0}
 _ACCOUNTING = re.compile(r"\(([\d.,]+)\)|(\d[\d.,]*)-")
 _FULL_WIDTH = {chr(ord(character) + 0xFEE0): character for character in "0123456789.,+-"}
-_SPELLING = str.maketrans(
-    _FULL_WIDTH | {"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"}
-)
+_SPELLING = str.maketrans(_FULL_WIDTH | {"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
 
 
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:

@@ -75,11 +75,7 @@ class Joined(Source):
         for source, start, stop in zip(self.sources, self.starts, self.starts[1:], strict=False):
             low, high = max(start, columns.start), min(stop, columns.stop)
             if low < high:
-                yield (
-                    source,
-                    slice(low - start, high - start),
-                    slice(low - columns.start, high - columns.start),
-                )
+                yield (source, slice(low - start, high - start), slice(low - columns.start, high - columns.start))
 
 
 class Picked(Source):

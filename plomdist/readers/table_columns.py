@@ -49,9 +49,7 @@ def from_table(
         for column in {first, *named}:
             if _counts_rows(values[:, column], column in named, saved and column == first):
                 flaws[column] = [Flaw("counter")]
-    columns = (
-        Columns.unnamed(values.shape[1]) if names is None else Columns.named(_distinct(names, notes, saved))
-    )
+    columns = Columns.unnamed(values.shape[1]) if names is None else Columns.named(_distinct(names, notes, saved))
     return Dataset(Sliceable(values), columns, origin, notes, flaws)
 
 

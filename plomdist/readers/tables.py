@@ -38,9 +38,7 @@ def open_path(path: str, options: Options) -> Dataset:
         values, lines = plain
     else:
         rows = list(cells.rows(head[start][0]))
-        body = without_footer(
-            [row for row in rows if not is_comment(row[1]) and (not header or row[1] != header[1])]
-        )
+        body = without_footer([row for row in rows if not is_comment(row[1]) and (not header or row[1] != header[1])])
         lines = [line for line, _ in body]
         skipped += sorted({line for line, _ in rows}.difference(lines))
         values = _numbers(body, cells.decimal(body, options.decimal), texts)
@@ -54,9 +52,7 @@ def open_path(path: str, options: Options) -> Dataset:
     if skipped:
         notes.append(f"Skipped what is not data in {cells.origin}: line {listed(list(map(str, skipped)))}.")
     unit = "column" if turned else "line"
-    return from_table(
-        values, names, texts, lambda row: f"{unit} {lines[row]}", cells.origin, notes, saved=True
-    )
+    return from_table(values, names, texts, lambda row: f"{unit} {lines[row]}", cells.origin, notes, saved=True)
 
 
 def _head(cells: Cells, header_line: int) -> list[Row]:

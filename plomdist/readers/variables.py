@@ -26,10 +26,7 @@ class Variable:
 
 
 def from_variables(
-    found: Mapping[str, Variable],
-    options: Options,
-    path: str,
-    coordinates: Mapping[str, Coordinate] | None = None,
+    found: Mapping[str, Variable], options: Options, path: str, coordinates: Mapping[str, Coordinate] | None = None
 ) -> Dataset:
     origin = os.path.basename(path.rstrip("/"))
     chosen = _chosen(found, options, origin)
@@ -70,9 +67,7 @@ def _chosen(found: Mapping[str, Variable], options: Options, origin: str) -> dic
             if getattr(variable.dtype, "kind", "") == "c" and variable.shape:
                 check_array(variable.shape, variable.dtype, f"{name!r} in {origin}")
         if not usable:
-            raise PlomError(
-                f"{origin} holds no array of numbers. It holds: {listed(list(found)) or 'nothing'}."
-            )
+            raise PlomError(f"{origin} holds no array of numbers. It holds: {listed(list(found)) or 'nothing'}.")
         return usable
     chosen = {}
     for pattern in options.variables:

@@ -76,9 +76,7 @@ class ChunkFiles:
             names = [codec["name"] for codec in chain]
             if names[0] != "bytes" or not {"zstd", "gzip", "blosc", "crc32c"}.issuperset(names[1:]):
                 return None
-            codecs = [
-                None if name == "crc32c" else numcodecs.get_codec({"id": name}) for name in names[:0:-1]
-            ]
+            codecs = [None if name == "crc32c" else numcodecs.get_codec({"id": name}) for name in names[:0:-1]]
             dtype, fortran = dtype.newbyteorder(_byte_order(chain[0])), False
         template = metadata.encode_chunk_key((0,) * array.ndim).replace("0", "{}")
         fill_value = float(array.fill_value or 0)
@@ -121,9 +119,7 @@ class ChunkFiles:
                     else:
                         self._read(file, offset, length, part, target[place], scratch)
 
-    def _read(
-        self, file: BinaryIO, offset: int, length: int, part: Box, target: Array, scratch: Array
-    ) -> None:
+    def _read(self, file: BinaryIO, offset: int, length: int, part: Box, target: Array, scratch: Array) -> None:
         shape = self.chunks[::-1] if self.fortran else self.chunks
         if not self.codecs:
             read_box(file, offset, shape, self.dtype, part, target)

@@ -33,14 +33,10 @@ class ZarrSource(Gridded):
             self.folder = os.path.abspath(array.store.root / array.path)
             if not array.store.root.is_absolute():
                 root = os.path.abspath(array.store.root)
-                array = zarr.open_array(
-                    root, path=array.path, mode="r", zarr_format=array.metadata.zarr_format
-                )
+                array = zarr.open_array(root, path=array.path, mode="r", zarr_format=array.metadata.zarr_format)
         self.array, self.unpacked = array, unpacked
         self.files = ChunkFiles.of(array, self.folder) if self.folder and unpacked is None else None
-        super().__init__(
-            array.shape, sample_axis, self.files.grain(array.shape) if self.files else array.chunks
-        )
+        super().__init__(array.shape, sample_axis, self.files.grain(array.shape) if self.files else array.chunks)
 
     def fill(self, target: Array, box: Box) -> None:
         if self.folder:
@@ -88,9 +84,7 @@ class ZarrSource(Gridded):
     def _present_in_shards(self, grid: list[int], keys: list[str]) -> Array:
         array, index = self.array, ShardIndex.of(self.array)
         request = SuffixByteRequest(index.size) if index.at_end else RangeByteRequest(0, index.size)
-        found = sync(
-            _each(lambda key: (array.store_path / key).get(default_buffer_prototype(), request), keys)
-        )
+        found = sync(_each(lambda key: (array.store_path / key).get(default_buffer_prototype(), request), keys))
         present = np.zeros(np.multiply(grid, index.shape), bool)
         for position, content in zip(np.ndindex(*grid), found, strict=True):
             if content is not None:

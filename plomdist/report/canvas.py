@@ -72,7 +72,5 @@ def page_style() -> Iterator[None]:
 
 def as_svg(figure: Figure) -> bytes:
     stream = io.BytesIO()
-    figure.savefig(
-        stream, format="svg", dpi=140, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    )
+    figure.savefig(stream, format="svg", dpi=140, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"]))
     return stream.getvalue()

@@ -63,9 +63,7 @@ def write_report(
         if path.is_dir():
             raise PlomError(f"{path} is a folder, which a report never replaces. Choose another output.")
         if path.exists() and not overwrite:
-            raise PlomError(
-                f"{path} exists. Choose another output, or replace it with --overwrite (overwrite=True)."
-            )
+            raise PlomError(f"{path} exists. Choose another output, or replace it with --overwrite (overwrite=True).")
         page = report_html(learned, columns, title=title).encode(errors="replace")
         path.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(path, page)

@@ -48,9 +48,7 @@ class Plots:
         constrained = np.isin(self.indices, self.learned.diagnostics.constrained_columns)
         for place, axes in enumerate(grid):
             _draw_histograms(axes, self._data[:, place], self._samples[:, place])
-            axes.title.set(
-                **plain(self.names[place]), fontsize=9.5, color=TARGET if constrained[place] else DATA
-            )
+            axes.title.set(**plain(self.names[place]), fontsize=9.5, color=TARGET if constrained[place] else DATA)
         marked = {"name of a constrained column": TARGET} if constrained.any() else {}
         _add_key(figure, {"data": GUIDE, "learned": LEARNED, **marked}, "s")
         return figure
@@ -60,23 +58,17 @@ class Plots:
         import pandas as pd
 
         if len(self.indices) < 2:
-            raise PlomError(
-                "A scatter plot needs two columns, and there is one. Pick more, or use densities."
-            )
+            raise PlomError("A scatter plot needs two columns, and there is one. Pick more, or use densities.")
         pairs = telling_pairs(pd.DataFrame(_some(self._data)))
         figure, grid = panels(len(pairs), 3 if len(pairs) > 1 else 2, 2.9 if len(pairs) > 1 else 3.8)
         discrete = np.isin(self.indices, self.learned.shaping.discrete)
-        low, high = np.transpose(
-            [_view(*column) for column in zip(self._data.T, self._samples.T, strict=True)]
-        )
+        low, high = np.transpose([_view(*column) for column in zip(self._data.T, self._samples.T, strict=True)])
         data, samples = (
             np.where(discrete | ((low <= rows) & (rows <= high)), rows, np.nan)
             for rows in (_some(self._data), _some(self._samples))
         )
         for axes, (x, y) in zip(grid, pairs, strict=True):
-            _draw_points(
-                axes, samples[:, x], samples[:, y], LEARNED, 3.5, 0.25 if len(samples) > 500 else 0.8
-            )
+            _draw_points(axes, samples[:, x], samples[:, y], LEARNED, 3.5, 0.25 if len(samples) > 500 else 0.8)
             _draw_points(axes, data[:, x], data[:, y], DATA, 2.4 if len(data) < 1000 else 1.8, 0.9)
             for axis, place in zip((axes.xaxis, axes.yaxis), (x, y), strict=True):
                 axis.label.set(**plain(self.names[place]), fontsize=9.5)
@@ -117,14 +109,9 @@ class Plots:
         """How Newton's iteration converged, and what the delivered samples miss each target by."""
         diagnostics = self.learned.diagnostics
         if not diagnostics.constraints:
-            raise PlomError(
-                "These samples have no constraints, so no Newton iteration to plot. Use likeness."
-            )
+            raise PlomError("These samples have no constraints, so no Newton iteration to plot. Use likeness.")
         figure, (left, right) = panels(2, 2, 2.7)
-        for key, label, colour in (
-            ("rms_miss", "rms miss", LEARNED),
-            ("paper_error", "Eq. 59's error", GUIDE),
-        ):
+        for key, label, colour in (("rms_miss", "rms miss", LEARNED), ("paper_error", "Eq. 59's error", GUIDE)):
             left.plot([max(run[key], 1e-6) for run in diagnostics.history], "o-", color=colour, label=label)
         tolerance = min(part["tolerance"] for part in diagnostics.constraints)
         left.axhline(tolerance, color=TARGET, linestyle="--", linewidth=1, label="tolerance of the rms")

@@ -7,13 +7,13 @@ import numpy as np
 from plomdist import progress
 from plomdist.arrays import Array, slices
 from plomdist.engines import Engine
-from plomdist.maths.chain import RUNAWAY, Leg, run_chain
-from plomdist.maths.cloud_law import CloudLaw
 from plomdist.maths.features import Features
 from plomdist.maths.kde import Weigh
-from plomdist.maths.newton import curvature_range
-from plomdist.maths.survey import Survey
-from plomdist.maths.timing import Timing, derive_timing
+from plomdist.maths.sampler.chain import RUNAWAY, Leg, run_chain
+from plomdist.maths.sampler.law import CloudLaw
+from plomdist.maths.sampler.survey import Survey
+from plomdist.maths.sampler.timing import Timing, derive_timing
+from plomdist.maths.solver.newton import curvature_range
 from plomdist.stages.tiles import is_long, weigher
 from plomdist.storage.checkpoints import Checkpoints
 
@@ -59,15 +59,11 @@ class Chains:
             softest = min(softest, 1.0)  # points wander from kernel to kernel, or the whole cloud shrinks
         self.timing = derive_timing(max(softest, 0.05) / self.patience, stiffest, harmonic, self.given)
 
-    def trial(
-        self, law: CloudLaw, features: Features | None, label: str, effort: float = 1.0
-    ) -> Survey | None:
+    def trial(self, law: CloudLaw, features: Features | None, label: str) -> Survey | None:
         """A short run. None if a chain ran away, in which case the chains keep their old states."""
         affordable = min(_TRIAL_OPERATIONS / self._operations(law), 400) if features else 0
         fewest = max(_TRIAL_ROWS / len(law.rest), 200 / law.subspace.size / law.rest.shape[1])
-        each = max(
-            2, int(np.ceil(effort * max(affordable, fewest) / self.count)), int(np.ceil(6 / self.count))
-        )
+        each = max(2, int(np.ceil(max(affordable, fewest) / self.count)), int(np.ceil(6 / self.count)))
         sums = self._round(Leg(law, self.timing, self.timing.burn_in, each, (), features), label)
         return Survey.of(law, sums) if sums else None
 
@@ -75,28 +71,24 @@ class Chains:
         """At least so many matrices, (matrices, N, ν). Matrix k comes from chain k % count."""
         each = max(-(-matrices // self.count), 1 + (self.count == 1))
         rows = np.empty((each, self.count, *law.rest.shape), np.float32)
-        longest = min(_ROUND_OPERATIONS / self._operations(law), _ROUND_NUMBERS / law.rest.size / self.count)
+        longest = min(_ROUND_OPERATIONS / self._operations(law), max(_ROUND_NUMBERS / law.rest.size / self.count, 8))
         total: dict[str, Array] = {}
         for part in slices(each, max(2, int(longest))):
             progress.report("Sampling", part.start, each)
             burn_in = self.timing.burn_in if law.tilt and not total else 0
-            sums = self._round(
-                Leg(law, self.timing, burn_in, part.stop - part.start, (), features, True), None
-            )
+            sums = self._round(Leg(law, self.timing, burn_in, part.stop - part.start, (), features, True), None)
             if not sums:
                 return None
             rows[part] = sums.pop("rows").swapaxes(0, 1)
             if total:
                 sums |= {name: total[name] + sums[name] for name in ("moment", "cloud")}
-                sums |= {
-                    name: np.concatenate([total[name], sums[name]], axis=1) for name in ("change", "averages")
-                }
+                sums |= {name: np.concatenate([total[name], sums[name]], axis=1) for name in ("change", "averages")}
             total = sums
         progress.report("Sampling", each, each)
         return rows.reshape(-1, *law.rest.shape), Survey.of(law, total)
 
     def _operations(self, law: CloudLaw) -> float:
-        """Per matrix, counting an exponential as 32, a random number as 1,000 and a Python call as a million."""
+        """Per matrix, with exponentials, random numbers and Python calls counted by their rough cost."""
         n_rows, n_components = law.rest.shape
         calls = 1e7 * len(law.tilt.terms) if law.tilt else 0
         step = 4 * n_rows**2 * (n_components + 8) + 1000 * law.subspace.size * n_components + 1e5 + calls
@@ -105,9 +97,7 @@ class Chains:
     def _round(self, leg: Leg, label: str | None) -> dict[str, Array] | None:
         leg.seed, self.rounds = (self.seed, self.rounds), self.rounds + 1
         law, tilt = leg.law, leg.law.tilt
-        strengths = (
-            [tilt.linear, tilt.quadratic, *(multipliers for _, multipliers in tilt.terms)] if tilt else []
-        )
+        strengths = [tilt.linear, tilt.quadratic, *(multipliers for _, multipliers in tilt.terms)] if tilt else []
         signature = np.array(
             [leg.matrices, leg.burn_in, leg.keep_rows, law.tether, *vars(leg.timing).values()]
             + [np.linalg.norm(values) for values in (law.rest, *strengths)]
@@ -124,9 +114,7 @@ class Chains:
         return sums
 
     def _run(self, leg: Leg, label: str | None) -> dict[str, Array]:
-        chains = [
-            (number, None if self.states is None else self.states[number]) for number in range(self.count)
-        ]
+        chains = [(number, None if self.states is None else self.states[number]) for number in range(self.count)]
         if not (self.pool.workers > self.count and self.pool.shares_steps and is_long(*leg.law.rest.shape)):
             return self.pool.stack(run_chain, chains, leg, label=label)
         results = [run_chain(chain, leg, self.weigh(leg.law)) for chain in chains]

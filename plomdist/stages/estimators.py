@@ -11,15 +11,15 @@ import numpy as np
 from plomdist.arrays import Array, slices
 from plomdist.columns import Columns
 from plomdist.engines import Engine
-from plomdist.maths.admissible import Admissible
-from plomdist.maths.covariance import Covariance, spread_rows
-from plomdist.maths.law import Atoms
-from plomdist.maths.nadaraya_watson import KernelResponse
-from plomdist.maths.regression import Regression, Response, Sites
-from plomdist.maths.responder import Known, Responder
+from plomdist.maths.conditional.admissible import Admissible
+from plomdist.maths.conditional.covariance import Covariance, spread_rows
+from plomdist.maths.conditional.law import Atoms
+from plomdist.maths.conditional.nadaraya_watson import KernelResponse
+from plomdist.maths.conditional.regression import Regression, Response, Sites
+from plomdist.maths.conditional.responder import Known, Responder
+from plomdist.maths.conditional.smoother import Summary
+from plomdist.maths.conditional.support import Support
 from plomdist.maths.shaping import Shaping
-from plomdist.maths.smoother import Summary
-from plomdist.maths.support import Support
 from plomdist.storage.basis import Basis
 
 TILE_CELLS = 1 << 20
@@ -148,10 +148,7 @@ class ProcessEstimator(Estimator):
         for index in indices:
             known = self.alone.get(index)
             if not known or (scatter and not known.scatter):
-                items[index] = (
-                    *self.rows.take(np.array([index])),
-                    known and known.surface.features.covariance,
-                )
+                items[index] = (*self.rows.take(np.array([index])), known and known.surface.features.covariance)
         if items:
             self.alone.update(zip(items, self._fit(list(items.values()), pool, scatter), strict=True))
 

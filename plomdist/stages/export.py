@@ -82,9 +82,7 @@ def _check_request(path: str | os.PathLike[str], suffix: str, rows: int, width: 
         raise PlomError(f"The format of {path} is not known. End its name in one of {', '.join(_WRITERS)}.")
     if not rows or not width:
         raise PlomError(f"There is nothing to export: {rows:,} rows and {width:,} columns were picked.")
-    remedy = (
-        f"and this export has {rows:,} rows and {width:,} columns. Pick fewer, or export to .zarr or .npy."
-    )
+    remedy = f"and this export has {rows:,} rows and {width:,} columns. Pick fewer, or export to .zarr or .npy."
     if suffix == ".xlsx":
         need("openpyxl", "excel", "Writing a workbook")
         if rows > _SHEET_ROWS or width > _SHEET_COLUMNS:
@@ -126,9 +124,7 @@ def _to_csv(job: _Job) -> None:
     wide = width > CHUNK_COLUMNS
     _prepare(job, int((len(tables.csv_lines(trial)) / trial.size + 8 * wide) * rows * width))
     if wide:
-        values_of: Callable[[slice], Array] = _fill_npy(
-            job, job.work.scratch / "values.npy", "Expanding"
-        ).read
+        values_of: Callable[[slice], Array] = _fill_npy(job, job.work.scratch / "values.npy", "Expanding").read
     else:
         values_of = partial(_expand, job.expander_for(job.indices), job.shared_latent)
 
@@ -211,9 +207,7 @@ def _fill(job: _Job, strips: list[Strip], label: str) -> None:
     items = []
     for target, indices, height in strips:
         expand, tiles = _Later(job.expander_for, indices), slices(job.shape[0], height)
-        items += [
-            (target, expand, tiles[run]) for run in slices(len(tiles), task_values // (height * len(indices)))
-        ]
+        items += [(target, expand, tiles[run]) for run in slices(len(tiles), task_values // (height * len(indices)))]
     job.pool.map(_write_tiles, items, job.shared_latent, label=label)
 
 
@@ -235,9 +229,7 @@ def _itself(expander: Expander) -> Expander:
     return expander
 
 
-def _write_tiles(
-    item: tuple[ZarrStrip | NpyStrip, Callable[[], Expander], list[slice]], latent: NpyFile
-) -> None:
+def _write_tiles(item: tuple[ZarrStrip | NpyStrip, Callable[[], Expander], list[slice]], latent: NpyFile) -> None:
     target, make_expander, tiles = item
     if tiles := [rows for rows in tiles if not target.has(rows)]:
         expand = make_expander()

@@ -77,18 +77,12 @@ def read_data(dataset: Dataset, pca_tol: float, pool: Engine, scratch: Callable[
         limits.MOST_ROWS, n_rows, "rows", "Rows are samples. Transpose the data, or use a random subset."
     )
     limits.refuse_over(limits.MOST_COLUMNS, n_columns, "columns", "Coarsen the fields, or pick fewer.")
-    limits.refuse_over(
-        limits.MOST_SHORT_SIDE, min(shape), "or more of both rows and columns", "Use fewer of either."
-    )
+    limits.refuse_over(limits.MOST_SHORT_SIDE, min(shape), "or more of both rows and columns", "Use fewer of either.")
     blocks = cut_into_blocks(dataset.source, pool, scratch)
-    return (WideReduction if is_wide(dataset.source) else TallReduction)(
-        blocks, shape, dataset.columns, pca_tol, pool
-    )
+    return (WideReduction if is_wide(dataset.source) else TallReduction)(blocks, shape, dataset.columns, pca_tol, pool)
 
 
-def fit_model(
-    dataset: Dataset, reduction: Reduction, settings: FitSettings, pool: Engine, store: Path | None
-) -> Fit:
+def fit_model(dataset: Dataset, reduction: Reduction, settings: FitSettings, pool: Engine, store: Path | None) -> Fit:
     """Without a `store`, a basis too large for memory goes to a temporary folder."""
     n_rows, n_columns = dataset.source.shape
     if settings.n_basis and settings.n_basis > n_rows:
@@ -101,12 +95,7 @@ def fit_model(
     components = reduction.components(folder, settings.pca_tol)
     candidates = np.setdiff1d(components.maybe_discrete, settings.continuous)
     shaping, notes = find_shaping(
-        settings.bounds,
-        candidates,
-        reduction.read_columns,
-        components.latent,
-        components.basis,
-        dataset.columns,
+        settings.bounds, candidates, reduction.read_columns, components.latent, components.basis, dataset.columns
     )
     if settings.pca_tol <= DEFAULT_PCA_TOL and blurs_levels(shaping, components.basis):
         components = reduction.components(folder, 0.0)

@@ -7,8 +7,8 @@ import numpy as np
 
 from plomdist.arrays import Array, slices
 from plomdist.engines import Engine
-from plomdist.maths.responder import Responder
-from plomdist.maths.support import Places
+from plomdist.maths.conditional.responder import Responder
+from plomdist.maths.conditional.support import Places
 from plomdist.stages.estimators import TILE_CELLS, Estimator, Group, Rows
 
 _TASK_CELLS = 1 << 25  # points × rows in one task

@@ -40,9 +40,7 @@ class Reduction(ABC):
     fingerprint: str
     totals: Array
 
-    def __init__(
-        self, blocks: list[Block], shape: tuple[int, int], columns: Columns, tolerance: float, pool: Engine
-    ):
+    def __init__(self, blocks: list[Block], shape: tuple[int, int], columns: Columns, tolerance: float, pool: Engine):
         self.blocks, self.shape, self.tolerance, self.pool = blocks, shape, tolerance, pool
         self.triangular = tolerance < pca.GRAM_TOLERANCE
         tasks = int(np.clip(_REDUCED_BYTES // (8 * min(shape) ** 2), 2, _MAX_TASKS))
@@ -51,11 +49,7 @@ class Reduction(ABC):
             self._accumulate()
         except _BadValueError as error:
             row, column, value = error.args
-            remedy = (
-                "Change its units"
-                if np.isfinite(value)
-                else "Correct the value, or leave its row or column out"
-            )
+            remedy = "Change its units" if np.isfinite(value) else "Correct the value, or leave its row or column out"
             raise PlomError(
                 f"The data hold {value} at row {row}, column {columns.label(column)} (counting from 0). {remedy}."
             ) from None
@@ -102,12 +96,8 @@ class WideReduction(Reduction):
             ]
             for array in stored:
                 self.pool.once(array.create)
-        results = self.pool.map(
-            _project_column_blocks, self.groups, latent, stored, label="Principal components"
-        )
-        summaries, modes, discrete, losses = zip(
-            *(block for group in results for block in group), strict=True
-        )
+        results = self.pool.map(_project_column_blocks, self.groups, latent, stored, label="Principal components")
+        summaries, modes, discrete, losses = zip(*(block for group in results for block in group), strict=True)
         if stored:
             stored[0].checksums, stored[1].checksums = list(summaries), list(modes)
             basis = Basis(stored[0], stored[1], width)
@@ -117,9 +107,7 @@ class WideReduction(Reduction):
 
     def read_columns(self, indices: Array) -> Array:
         holders = np.unique(indices // self.blocks[0].span.stop)
-        return np.hstack(
-            self.pool.map(_pick_from_columns, [self.blocks[index] for index in holders], indices)
-        )
+        return np.hstack(self.pool.map(_pick_from_columns, [self.blocks[index] for index in holders], indices))
 
 
 class TallReduction(Reduction):
@@ -133,19 +121,13 @@ class TallReduction(Reduction):
         shares = np.array([block.span.stop - block.span.start for block in self.blocks]) / self.shape[0]
         self.mean = self.low + shares @ (surveys["low"] - self.low + surveys["excess"])
         self.discrete = np.flatnonzero(surveys["discrete"].all(axis=0) & (self.span > 0))
-        self.totals = self.pool.stack(_sum_row_blocks, self.groups, self.mean, self.span, self.triangular)[
-            "total"
-        ]
+        self.totals = self.pool.stack(_sum_row_blocks, self.groups, self.mean, self.span, self.triangular)["total"]
 
     def _project(self, variances: Array, vectors: Array, folder: Path | None) -> Components:
         deviations = np.sqrt(variances[: vectors.shape[1]])
-        latent = np.vstack(
-            self.pool.map(_project_rows, self.blocks, self.mean, self.span, vectors / deviations)
-        )
+        latent = np.vstack(self.pool.map(_project_rows, self.blocks, self.mean, self.span, vectors / deviations))
         squares = (
-            np.einsum("tij,tij->j", self.totals, self.totals)
-            if self.triangular
-            else self.totals.sum(0).diagonal()
+            np.einsum("tij,tij->j", self.totals, self.totals) if self.triangular else self.totals.sum(0).diagonal()
         )
         summary, modes, loss = _describe(
             self.mean, self.low, self.high, squares / (self.shape[0] - 1), vectors * deviations
@@ -168,9 +150,7 @@ def _extremes(values: Array, first_row: int, first_column: int) -> tuple[Array, 
     return low, high
 
 
-def _describe(
-    mean: Array, low: Array, high: Array, variance: Array, modes: Array
-) -> tuple[Array, Array, float]:
+def _describe(mean: Array, low: Array, high: Array, variance: Array, modes: Array) -> tuple[Array, Array, float]:
     """From scaled variances and modes: the summary and modes in the user's units, and the worst loss."""
     span, varies = pca.spans(low, high), variance > 0
     kept = np.einsum("ij,ij->i", modes, modes)[varies] / variance[varies]
@@ -207,16 +187,12 @@ def _project_column_blocks(blocks: list[Block], latent: Array, stored: list[Stor
         variance = np.einsum("ij,ij->j", values, values) / (len(latent) - 1)
         *arrays, loss = _describe(mean, low, high, variance, values.T @ weights)
         kept = [array.write_chunk(block.index, part) for array, part in zip(stored, arrays, strict=False)]
-        results.append(
-            (*(kept or arrays), block.span.start + np.flatnonzero(discrete & (variance > 0)), loss)
-        )
+        results.append((*(kept or arrays), block.span.start + np.flatnonzero(discrete & (variance > 0)), loss))
     return results
 
 
 def _pick_from_columns(block: Block, indices: Array) -> Array:
-    return block.read()[
-        :, indices[(indices >= block.span.start) & (indices < block.span.stop)] - block.span.start
-    ]
+    return block.read()[:, indices[(indices >= block.span.start) & (indices < block.span.stop)] - block.span.start]
 
 
 def _survey_rows(block: Block) -> dict[str, Array]:

@@ -9,15 +9,15 @@ from plomdist import limits, progress
 from plomdist.arrays import Array, slices
 from plomdist.engines import Engine
 from plomdist.errors import ConstraintError, PlomError
-from plomdist.maths.cloud_law import CloudLaw, untilted_law
-from plomdist.maths.correction import Rows, meet_targets
 from plomdist.maths.linalg import second_moment
+from plomdist.maths.sampler.law import CloudLaw, untilted_law
+from plomdist.maths.sampler.subspace import Subspace
+from plomdist.maths.sampler.survey import Survey
+from plomdist.maths.sampler.timing import Timing
 from plomdist.maths.shaping import Shaping
-from plomdist.maths.subspace import Subspace
-from plomdist.maths.survey import Survey
-from plomdist.maths.system import System
-from plomdist.maths.targets import Assessment, Targets
-from plomdist.maths.timing import Timing
+from plomdist.maths.solver.correction import Rows, meet_targets
+from plomdist.maths.solver.system import System
+from plomdist.maths.solver.targets import Assessment, Targets
 from plomdist.stages.chains import Chains, default_chain_count
 from plomdist.stages.fit import Fit
 from plomdist.stages.shape import fit_shaping, hold_uneven_levels
@@ -70,9 +70,7 @@ class _Job:
         self.matrices = max(-(-max(request.count, _FEWEST_ROWS) // self.n_rows), _FEWEST_MATRICES)
         enough = request.count >= max(_FEWEST_ROWS, _FEWEST_MATRICES * self.n_rows)
         self.fitted_rows = request.count if enough else self.matrices * self.n_rows
-        limits.require_memory(
-            5 * self.fitted_rows * n_components, "These samples", "Ask for fewer, in several runs."
-        )
+        limits.require_memory(5 * self.fitted_rows * n_components, "These samples", "Ask for fewer, in several runs.")
         count = min(request.chains or default_chain_count(self.matrices), self.matrices)
         saved = Checkpoints(checkpoints) if checkpoints else None
         self.chains = Chains(pool, count, request.seed, request.timing, saved)
@@ -135,9 +133,7 @@ class _Job:
         pairs = list(zip(system.targets, assessments, strict=True))
         missed = [part.describe_worst(result) for part, result in pairs if not part.is_met(result.miss)]
         if not (small or missed):
-            worst, result = max(
-                zip(system.targets, point.assessments, strict=True), key=lambda p: p[0].rms(p[1].miss)
-            )
+            worst, result = max(zip(system.targets, point.assessments, strict=True), key=lambda p: p[0].rms(p[1].miss))
             missed = [f"Newton's iteration did not settle: {worst.describe_worst(result)}"]
         self._complain([*missed, _advice(solver)] if missed else [])
         return self._outcome(rows, shaping, survey, correction, assessments, solver)
@@ -162,9 +158,7 @@ class _Job:
                     rows, system, self.n_rows, survey.compliance, solver.ridge, multipliers, offset
                 )
             shaping, linear = self._shape(rows), rows.assess(system)
-            delivered = [
-                self._assess_shaped(*pair, rows, shaping) for pair in zip(system.targets, linear, strict=True)
-            ]
+            delivered = [self._assess_shaped(*pair, rows, shaping) for pair in zip(system.targets, linear, strict=True)]
             before, offset = offset, system.residual(delivered).reduced - system.residual(linear).reduced
             if np.linalg.norm(offset - before) < 0.003:
                 break
@@ -181,17 +175,13 @@ class _Job:
             return linear
         modes, columns = self.fit.basis.take(part.columns), part.columns
         batches = slices(len(rows.values), max(1, (1 << 21) // len(columns)))
-        return part.assess_values(
-            shaping.apply(modes.expand(rows.values[batch]), columns) for batch in batches
-        )
+        return part.assess_values(shaping.apply(modes.expand(rows.values[batch]), columns) for batch in batches)
 
     def _complain(self, complaints: list[str]) -> None:
         self.complaints += complaints
         if complaints and self.request.strict:
             kind = ConstraintError if self.request.targets else PlomError
-            raise kind(
-                "\n".join([*complaints[:6], "For the best attempt, pass --allow-unconverged (strict=False)."])
-            )
+            raise kind("\n".join([*complaints[:6], "For the best attempt, pass --allow-unconverged (strict=False)."]))
 
     def _outcome(
         self,
@@ -218,15 +208,11 @@ class _Job:
 def _contradictions(system: System, assessments: list[Assessment], unreachable: list[Array]) -> list[str]:
     """Misses that no tilt can remove: the targets ask dependent quantities for independent values."""
     complaints = []
-    for part, weight, assessment, beyond in zip(
-        system.targets, system.weights, assessments, unreachable, strict=True
-    ):
+    for part, weight, assessment, beyond in zip(system.targets, system.weights, assessments, unreachable, strict=True):
         # Twice the limit, and beyond what the curvature of a far target's miss explains.
         allowance = 2 + abs(assessment.residual).max(initial=0)
         if not part.nonlinear and not part.is_met(beyond / weight / allowance):
-            worst = ", ".join(
-                part.labels[i] for i in np.argsort(-abs(beyond), kind="stable")[:3] if beyond[i]
-            )
+            worst = ", ".join(part.labels[i] for i in np.argsort(-abs(beyond), kind="stable")[:3] if beyond[i])
             complaints.append(
                 f"{part.name} cannot be met (worst: {worst}): its targets contradict one another or another "
                 "constraint's, or lie outside the subspace that the data span. Drop or correct those targets, or "
@@ -241,4 +227,4 @@ def _advice(solver: Solver) -> str:
             f"Together the targets pull the law over {FARTHEST_PULL:g} standard deviations from the data. Check them "
             "against the data's correlations, or add simulations nearer to them."
         )
-    return "Check these targets against one another and the data, raise their tolerance, or add simulations nearer to them."
+    return "Check these targets against each other and the data, raise their tolerance, or add simulations near them."

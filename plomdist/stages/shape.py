@@ -13,7 +13,7 @@ from plomdist.engines import Engine
 from plomdist.errors import PlomError
 from plomdist.maths.pca import Modes
 from plomdist.maths.shaping import Ranges, Shaping, find_levels, level_ceilings, shares_like
-from plomdist.maths.targets import Targets
+from plomdist.maths.solver.targets import Targets
 from plomdist.storage.basis import Basis
 
 _NOISE = 0.03  # in a mean, in standard deviations
@@ -42,14 +42,10 @@ def find_shaping(
         found = {index: entry for index, entry in zip(candidates, levels, strict=True) if entry}
     discrete = np.array(list(found), np.int64)
     if found:
-        names = ", ".join(columns.labels(discrete[:12])) + (
-            f" and {len(found) - 12} more" if len(found) > 12 else ""
-        )
-        notes.append(
-            f"Discrete columns, which keep their kind of values (--continuous to prevent that): {names}."
-        )
+        names = ", ".join(columns.labels(discrete[:12])) + (f" and {len(found) - 12} more" if len(found) > 12 else "")
+        notes.append(f"Discrete columns, which keep their kind of values (--continuous to prevent that): {names}.")
     indices, low, high = bounds
-    mean, std, least, most = basis.summary[indices].T
+    _, std, least, most = basis.summary[indices].T
     if len(outside := np.flatnonzero((least < low) | (most > high))):
         at = outside[0]
         raise PlomError(
@@ -61,17 +57,12 @@ def find_shaping(
     counts = np.setdiff1d(rounded[basis.summary[rounded][:, 2] >= 0], indices)
     kept = (std > 0) & (~np.isin(indices, discrete) | np.isin(indices, rounded))
     bounded = np.concatenate([indices[kept], counts])
-    low, high = (
-        np.concatenate([low[kept], 0.0 * counts]),
-        np.concatenate([high[kept], np.full(len(counts), np.inf)]),
-    )
+    low, high = (np.concatenate([low[kept], 0.0 * counts]), np.concatenate([high[kept], np.full(len(counts), np.inf)]))
     whole = np.isin(bounded, rounded)
     low, high = np.where(whole, np.ceil(low) - 0.49, low), np.where(whole, np.floor(high) + 0.49, high)
     order = np.argsort(bounded)
     ranges = Ranges.of(low[order], high[order], *basis.summary[bounded[order]].T)
-    values, shares = (
-        np.concatenate([np.zeros(0), *(entry[part] for entry in found.values())]) for part in (0, 1)
-    )
+    values, shares = (np.concatenate([np.zeros(0), *(entry[part] for entry in found.values())]) for part in (0, 1))
     ends = np.cumsum([len(entry[0]) for entry in found.values()], dtype=np.int64)
     return Shaping(bounded[order], ranges, discrete, ends, values, shares, values), notes
 
@@ -107,7 +98,8 @@ def fit_shaping(
     shaping: Shaping, basis: Basis, latent: Array, n_rows: int, targets: list[Targets], pool: Engine
 ) -> Shaping:
     """Maps under which bounded columns keep the mean and variance of their linear expansion, and discrete
-    ones the data's frequencies; or, where `targets` move the mean or spread, directly or through related columns, the nearest that keep those."""
+    ones the data's frequencies; or, where `targets` move the mean or spread, directly or through related
+    columns, the nearest that keep those."""
     table, ceilings = shaping.ranges.table, shaping.ceilings.copy()
     if len(shaping.bounded):
         rows = latent[: n_rows * max(_BOUNDED_NUMBERS // len(shaping.bounded) // n_rows, -(-2000 // n_rows))]
@@ -125,16 +117,11 @@ def fit_shaping(
             levels, shares = shaping.levels_of(index)
             if len(levels):
                 new_mean, new_spread = (
-                    any(index in getattr(each, what) for each in targets)
-                    for what in ("moves_mean", "moves_spread")
+                    any(index in getattr(each, what) for each in targets) for what in ("moves_mean", "moves_spread")
                 )
                 follows = not new_spread and abs(values.mean() - mean) > max(chance, _NOISE) * std
                 stated = [each.level_shares[index] for each in targets if index in each.level_shares]
-                shares = (
-                    stated[0]
-                    if stated
-                    else shares_like(values, levels, shares, new_mean or follows, new_spread)
-                )
+                shares = stated[0] if stated else shares_like(values, levels, shares, new_mean or follows, new_spread)
                 ceilings[shaping.entries(place)] = level_ceilings(values, shares)
     return replace(shaping, ranges=Ranges(table), ceilings=ceilings)
 

@@ -7,16 +7,16 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.errors import PlomError
-from plomdist.maths.cloud_law import CloudLaw
-from plomdist.maths.correction import Rows
 from plomdist.maths.features import Features
 from plomdist.maths.kde import Weigh
 from plomdist.maths.linalg import second_moment
-from plomdist.maths.newton import Step, newton_step
-from plomdist.maths.survey import Survey
-from plomdist.maths.system import Residual, System
-from plomdist.maths.targets import Assessment
-from plomdist.maths.transport import transport
+from plomdist.maths.sampler.law import CloudLaw
+from plomdist.maths.sampler.survey import Survey
+from plomdist.maths.solver.correction import Rows
+from plomdist.maths.solver.newton import Step, newton_step
+from plomdist.maths.solver.system import Residual, System
+from plomdist.maths.solver.targets import Assessment
+from plomdist.maths.solver.transport import transport
 from plomdist.stages.chains import Chains
 
 FARTHEST_PULL = 10.0  # the rows' rms distance from the data's mean along any one axis, in standard deviations
@@ -35,9 +35,7 @@ def balance(chains: Chains, law: CloudLaw, features: Features | None) -> Survey:
         chains.plan(law, survey)
         survey = chains.trial(law, features, "Balancing")
         if survey is None:
-            raise PlomError(
-                "The chains ran away with no constraint acting. Lower time_step, or leave it out."
-            )
+            raise PlomError("The chains ran away with no constraint acting. Lower time_step, or leave it out.")
         if not law.balanced or survey.imbalance[1] < _BALANCED:
             break
         law = survey.rebalanced(law.tether if attempt < 2 else _tighter(law.tether), chains.weigh(law))
@@ -100,9 +98,7 @@ class Solver:
         miss = max(part.rms(a.miss) for part, a in zip(self.system.targets, assessments, strict=True))
         error = np.linalg.norm(wanted - achieved) / (np.linalg.norm(wanted) or 1)
         self.history.append(Iteration(miss, float(error)))
-        return _Point(
-            self.multipliers, survey, assessments, self.system.residual(assessments), self.chains.states
-        )
+        return _Point(self.multipliers, survey, assessments, self.system.residual(assessments), self.chains.states)
 
     def solve(self, point: _Point) -> None:
         """Go on from `point`. Nonlinear targets first move the resting cloud; on a narrow basis, that is all."""

@@ -58,9 +58,7 @@ class StoredArray:
         """Write one chunk, and return its checksum."""
         chunk = np.ascontiguousarray(values, self._stored_type)
         if len(chunk) < self.chunk_rows:
-            chunk = np.concatenate(
-                [chunk, np.zeros((self.chunk_rows - len(chunk), *self.shape[1:]), chunk.dtype)]
-            )
+            chunk = np.concatenate([chunk, np.zeros((self.chunk_rows - len(chunk), *self.shape[1:]), chunk.dtype)])
         self._require_folder()
         self._file(index).parent.mkdir(exist_ok=True)
         crc = checksum(chunk)

@@ -24,9 +24,7 @@ def csv_header(names: list[str]) -> bytes:
     """A spreadsheet runs a cell that starts like a formula, even in quotes; an apostrophe keeps it text."""
     safe = [f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name for name in names]
     line = io.StringIO()
-    csv.writer(
-        line, quoting=csv.QUOTE_ALL if any(";" in name for name in safe) else csv.QUOTE_MINIMAL
-    ).writerow(safe)
+    csv.writer(line, quoting=csv.QUOTE_ALL if any(";" in name for name in safe) else csv.QUOTE_MINIMAL).writerow(safe)
     text = line.getvalue().removesuffix("\r\n") + "\n"
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark to read accents
 
@@ -38,9 +36,7 @@ def csv_lines(values: Array) -> bytes:
 
     flat = np.ascontiguousarray(values, np.float64).ravel()
     # From buffers, since `pa.array` imports pandas.
-    cells = compute.cast(
-        pa.Array.from_buffers(pa.float64(), flat.size, [None, pa.py_buffer(flat)]), pa.string()
-    )
+    cells = compute.cast(pa.Array.from_buffers(pa.float64(), flat.size, [None, pa.py_buffer(flat)]), pa.string())
     starts = np.frombuffer(cells.buffers()[1], np.int32, flat.size + 1)
     ends = starts[1:] + np.arange(flat.size)
     text = np.empty(ends[-1] + 1, np.uint8)

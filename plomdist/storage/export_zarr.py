@@ -48,8 +48,7 @@ class ExportedArray:
         sides = self.chunks[1:]
         grid = [math.ceil(size / side) for size, side in zip(self.indices.shape, sides, strict=True)]
         boxes = {
-            at: tuple(slice(i * n, (i + 1) * n) for i, n in zip(at, sides, strict=True))
-            for at in np.ndindex(*grid)
+            at: tuple(slice(i * n, (i + 1) * n) for i, n in zip(at, sides, strict=True)) for at in np.ndindex(*grid)
         }
         return [(at, np.asarray(self.indices[box])) for at, box in boxes.items()]
 
@@ -91,11 +90,7 @@ def lay_out(columns: Columns, indices: Array, rows: int) -> tuple[list[ExportedA
     owners, offsets = columns.locate(indices)
     for owner in dict.fromkeys(owners.tolist()):
         part, places = columns.parts[owner], np.flatnonzero(owners == owner)
-        if (
-            isinstance(part, Field)
-            and part.name
-            and len(places) == len(np.unique(offsets[places])) == len(part)
-        ):
+        if isinstance(part, Field) and part.name and len(places) == len(np.unique(offsets[places])) == len(part):
             in_order = indices[places[np.argsort(offsets[places])]].reshape(part.shape)
             dims = (columns.sample_dim, *part.dimensions())
             arrays.append(ExportedArray(_node_name(part.name), rows, in_order, dims, part.attrs))
@@ -137,18 +132,10 @@ def create_arrays(path: Path, arrays: list[ExportedArray], coordinates: dict[str
     for name, coordinate in coordinates.items():
         values, attrs = coordinate.values, coordinate.attrs
         if (kind := values.dtype.kind) in _TIME_UNITS:
-            values, attrs = (
-                values.astype(f"{kind}8[ns]").view(np.int64),
-                {**attrs, "units": _TIME_UNITS[kind]},
-            )
+            values, attrs = (values.astype(f"{kind}8[ns]").view(np.int64), {**attrs, "units": _TIME_UNITS[kind]})
         elif kind not in "biuf":
             values = values.astype(str).astype(np.dtypes.StringDType())
-        described = {
-            "dimension_names": coordinate.dims,
-            "attributes": attrs,
-            "chunks": values.shape,
-            **common,
-        }
+        described = {"dimension_names": coordinate.dims, "attributes": attrs, "chunks": values.shape, **common}
         group.create_array(name, shape=values.shape, dtype=values.dtype, **described)[...] = values
     auxiliary = [name for name, coordinate in coordinates.items() if coordinate.dims != (name,)]
     group.attrs.update({"coordinates": " ".join(auxiliary)} if auxiliary else {})

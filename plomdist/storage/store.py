@@ -58,11 +58,7 @@ def write_store(path: Path, record: dict[str, Any], contents: Contents) -> None:
             arrays[name] = StoredArray(path / name, values.shape, values.dtype.name, rows, dimensions)
             arrays[name].write(values)
     remove_drafts(path)
-    manifest = {
-        "format": FORMAT,
-        **record,
-        "arrays": {name: array.to_json() for name, array in arrays.items()},
-    }
+    manifest = {"format": FORMAT, **record, "arrays": {name: array.to_json() for name, array in arrays.items()}}
     attributes = {"plomdist": manifest, "checksum": digest(manifest)}
     group = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
     write_atomically(path / "zarr.json", json.dumps(group, allow_nan=False).encode())
@@ -73,9 +69,7 @@ def open_store(location: str | os.PathLike[str]) -> Store:
     unfinished = path if path.suffix == ".partial" else partial_folder(path)
     if not (path / "zarr.json").is_file():
         if unfinished.is_dir():
-            raise PlomError(
-                f"{path} is unfinished. If no job is writing it, run its command again with --resume."
-            )
+            raise PlomError(f"{path} is unfinished. If no job is writing it, run its command again with --resume.")
         cause = "has no zarr.json, so it is damaged or not a result" if path.exists() else "cannot be found"
         raise PlomError(f"{path} {cause}. Give the output of `plomdist learn` or `save`.")
     try:
@@ -87,11 +81,7 @@ def open_store(location: str | os.PathLike[str]) -> Store:
                 f"{path} has format version {manifest['format']}, and this plomdist reads up to {FORMAT}. "
                 "Upgrade plomdist."
             )
-        intact = (digest(manifest), 3, "group") == (
-            attributes["checksum"],
-            group["zarr_format"],
-            group["node_type"],
-        )
+        intact = (digest(manifest), 3, "group") == (attributes["checksum"], group["zarr_format"], group["node_type"])
     except (ValueError, KeyError, TypeError, OSError):
         raise PlomError(
             f"{path} is not a plomdist result, or its zarr.json is damaged. Give the output of "

@@ -58,9 +58,7 @@ class Workspace:
         for name, value in json.loads(json.dumps(parts)).items():
             if self.identity.setdefault(name, value) != value:
                 before = self.identity[name]
-                changed = (
-                    [key for key in value if value[key] != before.get(key)] if type(value) is dict else []
-                )
+                changed = [key for key in value if value[key] != before.get(key)] if type(value) is dict else []
                 raise PlomError(
                     f"Cannot resume {self.out}: the {name} changed since it was started"
                     f"{''.join(f'; {key} was {before.get(key)}' for key in changed)}. Restore the {name}, "
@@ -144,9 +142,7 @@ class _Folder:
                     if existing.items() <= started.items():
                         return started, True, True
                 if not (overwrite or replacing or (existing and existing == adds_to)):
-                    raise PlomError(
-                        f"{self.out} exists. Choose another output, or replace it with --overwrite."
-                    )
+                    raise PlomError(f"{self.out} exists. Choose another output, or pass --overwrite (overwrite=True).")
         except PlomError:
             self.discard_if_unused()
             raise
@@ -191,17 +187,13 @@ class _Folder:
 
     def _acquire(self) -> None:
         if not self._is_ours():
-            raise PlomError(
-                f"{self.path} is in the way and is not plomdist's. Move it, or choose another output."
-            )
+            raise PlomError(f"{self.path} is in the way and is not plomdist's. Move it, or choose another output.")
         self.new_parents = [parent for parent in self.out.parents if not parent.exists()]
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             self.lock.acquire()
         except Timeout:
-            raise PlomError(
-                f"Another job is writing {self.out}. Wait for it, or choose another output."
-            ) from None
+            raise PlomError(f"Another job is writing {self.out}. Wait for it, or choose another output.") from None
         except NotImplementedError:
             raise PlomError(
                 f"The disk of {self.out} cannot lock files, so two jobs could mix their results. Choose "

@@ -23,10 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_common_options(parser, "ap2", rows=200, samples=50_000)
     add = parser.add_argument_group("the problem (the defaults are the paper's)").add_argument
     add("--mesh", type=int, nargs=3, metavar="K", help="elements along each side (default: 50 10 5)")
-    for prefix, whose, length, dispersion in (
-        ("", "training", 0.2, 0.25),
-        ("experiment-", "experiment", 0.16, 0.45),
-    ):
+    for prefix, whose, length, dispersion in (("", "training", 0.2, 0.25), ("experiment-", "experiment", 0.16, 0.45)):
         add(
             f"--{prefix}lengths",
             type=float,
@@ -62,11 +59,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="N",
         help="the smaller numbers of rows to learn from, to see the convergence (default: five, from N/8 up)",
     )
-    add(
-        "--no-figures",
-        action="store_true",
-        help="stop after Table 1: no study of the convergence, no figures",
-    )
+    add("--no-figures", action="store_true", help="stop after Table 1: no study of the convergence, no figures")
 
 
 def run(args: Namespace) -> None:
@@ -79,18 +72,14 @@ def run(args: Namespace) -> None:
     training_law = _law(ap2.TRAINING_LAW, args.lengths, args.dispersion)
     experiment_law = _law(ap2.EXPERIMENT_LAW, args.experiment_lengths, args.experiment_dispersion)
     if args.sizes and max(args.sizes) >= args.rows:
-        raise plomdist.PlomError(
-            f"--sizes goes up to {max(args.sizes)}. Give sizes below --rows, {args.rows}."
-        )
+        raise plomdist.PlomError(f"--sizes goes up to {max(args.sizes)}. Give sizes below --rows, {args.rows}.")
     data, table, out = (args.out / name for name in ("training.zarr", "targets.csv", "learned.zarr"))
     with chosen_engine(args) as pool:
         pool.once(claim_folder, args.out)
         common: dict[str, Any] = {"seed": args.seed, "engine": pool, "overwrite": True}
         training = ap2.training_set(data, args.rows, mesh=mesh, law=training_law, **common)
         experiment = np.asarray(
-            ap2.experiment(
-                args.out / "experiment.zarr", args.experiment_rows, mesh=mesh, law=experiment_law, **common
-            )
+            ap2.experiment(args.out / "experiment.zarr", args.experiment_rows, mesh=mesh, law=experiment_law, **common)
         )
         targets = moments_of(experiment)
         pool.once(write_targets, table, targets)
@@ -98,9 +87,7 @@ def run(args: Namespace) -> None:
         learned = plomdist.learn(data, out, args.samples, model=model, constraints=targets, **common)
 
         reported = mesh.reported_columns
-        solved = ap2.model_response(
-            learned, min(args.assess, args.samples), mesh=mesh, seed=args.seed, engine=pool
-        )
+        solved = ap2.model_response(learned, min(args.assess, args.samples), mesh=mesh, seed=args.seed, engine=pool)
         responses = {
             "training": np.asarray(training.oindex[:, np.array(reported)]),
             "learned": learned.to_numpy(reported),
@@ -112,10 +99,7 @@ def run(args: Namespace) -> None:
         if not args.no_figures:
             _study_and_draw(args, pool, mesh, targets, learned, responses, np.asarray(training[0]))
         if pool.is_root:
-            print(
-                "\n"
-                + rerun_advice(data, args.samples, args.seed, "--constraints", table, "--pca-tol", _PCA_TOL)
-            )
+            print("\n" + rerun_advice(data, args.samples, args.seed, "--constraints", table, "--pca-tol", _PCA_TOL))
 
 
 def _law(default: "FieldLaw", lengths: list[float] | None, dispersion: float | None) -> "FieldLaw":
@@ -132,9 +116,7 @@ def _table_1(responses: dict[str, "Array"]) -> str:
         for name, q in responses.items():
             ours = 1e3 * (q.std(axis=0, ddof=1) if place else q.mean(axis=0))
             pairs = zip(ours, PAPER_TABLE[name][place], strict=True)
-            lines.append(
-                f"{moment:6}{name:20}" + "".join(f"{our:10.2f} ({their:5.2f})" for our, their in pairs)
-            )
+            lines.append(f"{moment:6}{name:20}" + "".join(f"{our:10.2f} ({their:5.2f})" for our, their in pairs))
     return "\n".join(lines)
 
 

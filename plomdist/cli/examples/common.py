@@ -73,6 +73,4 @@ def write_table(path: Path, values: "Array", names: Sequence[str]) -> None:
 def rerun_advice(data: Path, samples: int, seed: int, *options: object) -> str:
     command = ["plomdist", "learn", data, *options, "--samples", samples, *(["--seed", seed] if seed else [])]
     command += ["--out", data.with_name("mine.zarr")]
-    return (
-        f"To do the same from the files, as you would with your own data:\n  {shlex.join(map(str, command))}"
-    )
+    return f"To do the same from the files, as you would with your own data:\n  {shlex.join(map(str, command))}"

@@ -75,9 +75,7 @@ def _draw(training: "Array", surfaces: dict[str, "Array"], found: "Array", path:
         axes.set(title=title, aspect="equal")
     maps[1].plot(*found, "o", color="tab:red", ms=5, label="design found")
     maps[1].legend(loc="upper left", fontsize="small")
-    figure.colorbar(
-        filled, ax=[runs, *maps], label="cost; designs within the white line are feasible", shrink=0.7
-    )
+    figure.colorbar(filled, ax=[runs, *maps], label="cost; designs within the white line are feasible", shrink=0.7)
     figure.supxlabel("w1")
     figure.supylabel("w2")
     save(figure, path)

@@ -27,9 +27,7 @@ def draw_iterations(axes: Any, learned: Learned) -> None:
     axes.legend(fontsize="small")
 
 
-def draw_ap1(
-    folder: Path, learned: Learned, study: Convergence, responses: dict[str, Array], peak: int
-) -> None:
+def draw_ap1(folder: Path, learned: Learned, study: Convergence, responses: dict[str, Array], peak: int) -> None:
     figure, grid = panels(1, 2)
     draw_diffusion_values(grid[0, 0], learned)
     draw_iterations(grid[0, 1], learned)

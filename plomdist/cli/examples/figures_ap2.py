@@ -38,9 +38,7 @@ def draw_solver(folder: Path, learned: Learned) -> None:
     # The paper shows its 14 multipliers. Here no constraint is dropped, so each one's miss says more.
     figure, grid = panels(1, 2)
     draw_iterations(grid[0, 0], learned)
-    for name, misses in zip(
-        ("means", "stds"), np.split(learned.diagnostics.target_values[:, 2], 2), strict=True
-    ):
+    for name, misses in zip(("means", "stds"), np.split(learned.diagnostics.target_values[:, 2], 2), strict=True):
         grid[0, 1].plot(1 + np.arange(len(misses)), 100 * misses, ".", markersize=2, label=name)
     grid[0, 1].set(xlabel="component k of Q", ylabel="% of the target std", title="Misses of the samples")
     grid[0, 1].legend(fontsize="small", markerscale=4)
@@ -61,9 +59,7 @@ def draw_convergence(folder: Path, study: Convergence, experiment: Array, mesh: 
         for axes, moment in zip(row, MOMENTS.values(), strict=False):
             axes.axhline(moment(experiment[:, place]), label="experiment", **STYLES["experiment"])
             solved = [moment(q[:, place]) for q in study.measures.values()]
-            axes.plot(
-                list(study.measures), solved, label="model of learned W", **STYLES["model of learned W"]
-            )
+            axes.plot(list(study.measures), solved, label="model of learned W", **STYLES["model of learned W"])
     grid[0, 0].legend(fontsize="x-small", ncols=2)
     save(figure, folder / "figure-8-convergence.png")
 

@@ -31,9 +31,7 @@ def run(args: Namespace) -> None:
         pool.once(write_table, data, training, ["x", "y", "z"])
         learned = plomdist.learn(data, out, args.samples, seed=args.seed, engine=pool, overwrite=True)
         # With as many basis vectors as rows, nothing holds the samples to the curve.
-        plain = (
-            plomdist.PLoM(n_basis=args.rows).fit(data, pool).sample(args.samples, seed=args.seed, engine=pool)
-        )
+        plain = plomdist.PLoM(n_basis=args.rows).fit(data, pool).sample(args.samples, seed=args.seed, engine=pool)
         if not pool.is_root:
             return
     clouds = {"training": training, "learned": learned.to_numpy(), "plain kernel density": plain.to_numpy()}

@@ -31,9 +31,7 @@ def model_response(
             "Pass the mesh that the training set was simulated on."
         )
     if not 1 <= n_rows <= len(learned):
-        raise PlomError(
-            f"Cannot assess {n_rows:,} of {len(learned):,} learned rows. Give 1 to {len(learned):,}."
-        )
+        raise PlomError(f"Cannot assess {n_rows:,} of {len(learned):,} learned rows. Give 1 to {len(learned):,}.")
     columns = mesh.n_q + np.arange(mesh.n_w)
     blocks = [(places, learned.expander(columns[places])) for places in learned.model.basis.groups(columns)]
     batches = [(rows.start, learned.latent[rows]) for rows in slices(n_rows, _FIELDS_PER_TASK)]

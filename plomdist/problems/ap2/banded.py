@@ -32,9 +32,7 @@ def solve_banded(band: Array, forces: Array) -> Array:
     """Solve K u = forces, where `band[j, d]` is K[j + d, j]. Overwrites `band`."""
     solution = np.array(forces, dtype=float).reshape(len(band))
     size, width, info = ctypes.c_int(len(band)), band.shape[1], ctypes.c_int()
-    _dpbsv(
-        b"L", size, ctypes.c_int(width - 1), ctypes.c_int(1), band, ctypes.c_int(width), solution, size, info
-    )
+    _dpbsv(b"L", size, ctypes.c_int(width - 1), ctypes.c_int(1), band, ctypes.c_int(width), solution, size, info)
     if info.value or not np.isfinite(solution).all():
         raise PlomError(
             "The stiffness matrix is not positive definite. Check that W is finite, and that it holds the "

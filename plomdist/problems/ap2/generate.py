@@ -41,8 +41,7 @@ class _Campaign:
     def __post_init__(self) -> None:
         if self.n_rows < 1 or self.seed < 0:
             raise PlomError(
-                f"Cannot simulate {self.n_rows} rows with seed {self.seed}. Give 1 or more rows, and a seed "
-                "from 0 up."
+                f"Cannot simulate {self.n_rows} rows with seed {self.seed}. Give 1 or more rows, and a seed from 0 up."
             )
 
     @property
@@ -136,9 +135,7 @@ def _write_rows(rows: slice, path: Path, campaign: _Campaign) -> None:
     try:
         array[rows] = _simulate(rows, campaign)
     except OSError as error:
-        raise PlomError(
-            f"Cannot write {path}: {error.strerror}. Make room, and run again to resume."
-        ) from error
+        raise PlomError(f"Cannot write {path}: {error.strerror}. Make room, and run again to resume.") from error
 
 
 def _is_written(array: zarr.Array, rows: slice) -> bool:

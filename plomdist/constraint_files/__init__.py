@@ -1,0 +1,1 @@
+"""Constraints from tables, TOML and Python files."""

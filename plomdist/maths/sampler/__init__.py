@@ -1,0 +1,1 @@
+"""The reduced ISDE: its law, its chains and what they measure."""

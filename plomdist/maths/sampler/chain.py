@@ -1,0 +1,136 @@
+"""One chain of the reduced ISDE (Eqs. 94–98): a pure function of its state and its seed."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from plomdist.arrays import Array, slices
+from plomdist.maths import kernels
+from plomdist.maths.features import Features
+from plomdist.maths.kde import Weigh
+from plomdist.maths.kernels import padded
+from plomdist.maths.linalg import homogeneous
+from plomdist.maths.sampler.law import CloudLaw
+from plomdist.maths.sampler.noise import normal_noise
+from plomdist.maths.sampler.timing import Timing
+
+_BATCH_NUMBERS = 1 << 18
+_MODEL_ROWS = 1000  # kept for the Jacobian of nonlinear features
+RUNAWAY = 500.0  # in standard deviations of the data
+
+
+@dataclass
+class Leg:
+    """What every chain does in one round: `burn_in` steps, then so many matrices."""
+
+    law: CloudLaw
+    timing: Timing
+    burn_in: int
+    matrices: int
+    seed: tuple[int, ...]
+    features: Features | None = None  # to average over each matrix
+    keep_rows: bool = False
+
+    @cached_property
+    def scheme(self) -> kernels.Scheme:
+        law, tilt, basis = self.law, self.law.tilt, self.law.subspace.vectors
+        keep, push, shake = self.timing.gains
+        pulls = law.centres * ((1 - law.tether) * law.stiffest)
+        quadratic = tilt.quadratic if tilt and tilt.quadratic.any() else np.zeros((1, 0))
+        return kernels.Scheme(
+            kernels.Mixture.of(law.centres, law.bandwidth**2, pulls),
+            padded((law.bias - tilt.linear if tilt else law.bias).T),
+            law.stiffest,
+            padded(quadratic, columns=1),
+            padded(basis),
+            padded(basis.T),
+            law.subspace.complement,
+            len(basis),
+            basis.shape[1],
+            self.timing.time_step / 2,
+            keep,
+            push,
+            shake * law.temperature**0.5,
+        )
+
+
+class Integrator:
+    """A cloud in motion. Its state is its displacement from rest and its velocity, (2, N, ν)."""
+
+    def __init__(self, leg: Leg, state: Array, weigh: Weigh = kernels.weighted_means) -> None:
+        self.law, self.scheme, self.weigh = leg.law, leg.scheme, weigh
+        self.n_rows, self.n_components = leg.law.rest.shape
+        self.position, self.velocity = padded((leg.law.rest + state[0]).T), padded(state[1].T)
+        shapes = self.position.shape, (2, self.n_rows), (self.n_components, self.scheme.n_vectors)
+        self.work = tuple(padded(np.zeros(shape, np.float32)) for shape in shapes)
+
+    @property
+    def noise_shape(self) -> tuple[int, int]:
+        return self.n_components, self.n_rows if self.scheme.complement else self.scheme.n_vectors
+
+    @property
+    def state(self) -> Array:
+        return np.stack([self._rows(self.position) - self.law.rest, self._rows(self.velocity)], dtype=np.float32)
+
+    def advance(self, noise: Array) -> Array:
+        """The clouds that unit noise of shape (clouds, steps between them, *noise_shape) leads to."""
+        clouds = np.empty((len(noise), self.n_rows, self.n_components), np.float32)
+        tilt = self.law.tilt
+        if self.weigh is kernels.weighted_means and not (tilt and tilt.terms):
+            kernels.advance(self.scheme, (self.position, self.velocity), self.work, noise, clouds)
+            return clouds
+        pull, mass, modal = self.work
+        for cloud, steps in zip(clouds, noise, strict=True):
+            for shocks in steps:
+                kernels.drift(self.position, self.velocity, self.scheme.half_step)
+                self.weigh(self.scheme.mixture, self.position, 0, pull, mass)
+                if tilt and tilt.terms and abs(self.position).max() < RUNAWAY:
+                    self._rows(pull)[:] -= tilt.nonlinear_gradient(self._rows(self.position))
+                kernels.kick(self.scheme, self.position, self.velocity, pull, shocks, modal)
+                kernels.drift(self.position, self.velocity, self.scheme.half_step)
+            cloud[:] = self._rows(self.position)
+        return clouds
+
+    def _rows(self, tiles: Array) -> Array:
+        return tiles[: self.n_components, : self.n_rows].T
+
+
+def run_chain(chain: tuple[int, Array | None], leg: Leg, weigh: Weigh = kernels.weighted_means) -> dict[str, Array]:
+    """A chain's new state, and sums over its matrices. A chain with no state yet starts as in Eq. 96."""
+    (number, state), law = chain, leg.law
+    bits = np.random.SFC64([*leg.seed, number])
+    if state is None:
+        velocity = law.subspace.project(normal_noise(bits, law.rest.shape)) * law.temperature**0.5
+        state = np.stack([np.zeros_like(velocity), velocity])
+    cloud = Integrator(leg, state, weigh)
+    steps_at_once = max(1, _BATCH_NUMBERS // math.prod(cloud.noise_shape))
+
+    def advance(clouds: int, steps: int) -> Array:
+        return cloud.advance(normal_noise(bits, (clouds, steps, *cloud.noise_shape)))
+
+    for batch in slices(leg.burn_in, steps_at_once):
+        advance(1, batch.stop - batch.start)
+    rows = np.empty((leg.matrices, *law.rest.shape), np.float32)
+    moment, averages = np.zeros((law.rest.shape[1] + 1,) * 2), []
+    with np.errstate(all="ignore"):
+        for batch in slices(leg.matrices, min(steps_at_once // leg.timing.thinning, _BATCH_NUMBERS // law.rest.size)):
+            rows[batch] = advance(batch.stop - batch.start, leg.timing.thinning)
+            # A chain that ran away is told by its state; its rows must not reach the user's functions.
+            clouds = homogeneous(rows[batch] if abs(rows[batch.stop - 1]).max() < RUNAWAY else rows[batch] > 0)
+            moments = clouds.transpose(0, 2, 1) @ clouds
+            moment += moments.sum(axis=0)
+            averages.append(leg.features.averages(clouds, moments) if leg.features else np.empty((len(clouds), 0)))
+        changes = np.diff(rows, axis=0).reshape(leg.matrices - 1, law.rest.size)
+        return {
+            "state": cloud.state,
+            "moment": moment,
+            "cloud": rows.sum(axis=0, dtype=np.float64),
+            "change": np.einsum("ij,ij->i", changes, changes).astype(np.float64),
+            "averages": np.concatenate(averages),
+            "rows": rows if leg.keep_rows else rows[:0],
+            "last_rows": rows[-1 - _MODEL_ROWS // len(law.rest) :]
+            if leg.features and leg.features.nonlinear
+            else rows[:0],
+        }

@@ -1,0 +1,1 @@
+"""Constraints as features, and the steps that meet them."""

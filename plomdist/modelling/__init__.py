@@ -1,0 +1,1 @@
+"""The model, and the studies that fit it again on parts of the data."""

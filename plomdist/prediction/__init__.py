@@ -1,0 +1,1 @@
+"""Conditional statistics and optimization, from learned samples."""
