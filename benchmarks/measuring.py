@@ -14,6 +14,7 @@ import numpy as np
 
 import plomdist
 from plomdist.arrays import Array
+from plomdist.cli.dask_cluster import start_cluster
 from plomdist.problems import ap2
 from plomdist.problems.targets import moments_of, write_targets
 
@@ -80,10 +81,7 @@ def curved_table(n_rows: int, n_columns: int, seed: int = 0) -> Array:
 def started_engine(name: str, workers: int) -> Iterator[Any]:
     """An open engine. For "mpi", this process is one of the ranks."""
     if name == "dask":
-        from distributed import Client
-
-        options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "memory_limit": 0}
-        with Client(n_workers=workers, threads_per_worker=1, **options) as client, plomdist.open_engine(client) as pool:
+        with start_cluster(workers) as client, plomdist.open_engine(client) as pool:
             yield pool
         return
     if name == "mpi":

@@ -13,7 +13,7 @@ JOBS = {"50,000 free": (50_000, False), "50,000 constrained": (50_000, True), "5
 
 
 def scaling(inputs: Inputs) -> None:
-    plomdist.PLoM(1e-3).fit(inputs.ap2(), store=inputs.path("model.zarr"), resume=True)
+    plomdist.PLoM(1e-3).fit(inputs.ap2(), store=inputs.path("model.zarr"), overwrite=True)
     times = {
         engine: [run_on(engine, workers, __file__, inputs.folder)[0] for workers in (1, 2)]
         for engine in ("local", "mpi", "dask")

@@ -11,6 +11,7 @@ import scipy.sparse
 import plomdist
 from plomdist import PlomError
 from plomdist.columns import Columns, Field
+from plomdist.constraint_files import python, tables
 from plomdist.constraint_files.opening import read_constraints
 
 COLUMNS = Columns([["a", "durée", "c d"], Field("u", (2,))])
@@ -36,7 +37,10 @@ class Call(dict):
 @pytest.fixture
 def parse(tmp_path, monkeypatch):
     for kind in SIGNATURES:
-        monkeypatch.setitem(vars(plomdist), kind, type(kind, (Call,), {}))
+        stand_in = type(kind, (Call,), {})
+        for module in (plomdist, plomdist.constraints, tables):
+            monkeypatch.setitem(vars(module), kind, stand_in)
+    monkeypatch.setattr(python, "Constraint", Call)
 
     def read_file(text, name="c.csv", **other_files):
         for file, content in {name.partition(":")[0]: text, **other_files}.items():

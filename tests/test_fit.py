@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from plomdist import PLoM, PlomError
-from plomdist.stages import blocks
+from plomdist.stages import blocks, reduce
 
 
 def rebuilt(model):
@@ -99,6 +99,16 @@ def test_memory_does_not_grow_with_the_columns(tmp_path):
             tracemalloc.stop()
 
     assert peak(750_000) < 1.2 * peak(250_000) < 8 * 40 * 250_000
+
+
+@pytest.mark.parametrize(("unit", "kind"), [(1.0, "float32"), (1e-40, "float64")])
+def test_a_large_truncated_basis_is_single_precision_if_its_units_allow(monkeypatch, unit, kind):
+    data = make("wide") * unit
+    exact = PLoM(1e-4).fit(data)
+    monkeypatch.setattr(reduce, "_SINGLE_NUMBERS", 1000)
+    model = PLoM(1e-4).fit(data)
+    assert model.basis.vectors.dtype == kind
+    np.testing.assert_allclose(rebuilt(model), rebuilt(exact), atol=1e-5 * unit)
 
 
 def test_one_column_beside_a_large_field_keeps_its_variance():

@@ -20,7 +20,7 @@ from plomdist.maths.kde import bandwidths, kernel_means
 from plomdist.maths.kernels import weighted_means
 from plomdist.maths.sampler.chain import Integrator, Leg
 from plomdist.maths.sampler.law import untilted_law
-from plomdist.maths.sampler.noise import normal_noise
+from plomdist.maths.sampler.noise import Noise
 from plomdist.maths.sampler.subspace import Subspace
 from plomdist.maths.sampler.timing import Timing, derive_timing
 
@@ -57,7 +57,7 @@ def test_a_point_far_from_every_kernel_is_pulled_by_the_nearest():
 
 
 def test_the_noise_is_white_and_normal():
-    noise = normal_noise(np.random.SFC64(0), (3, 333_333)).ravel().astype(float)
+    noise = Noise([0]).draw(3, 333_333).ravel().astype(float)
     error = 4 / np.sqrt(len(noise))
     assert stats.kstest(noise, "norm").statistic < error / 2
     assert abs(stats.kurtosis(noise)) < np.sqrt(24) * error
@@ -114,7 +114,8 @@ def test_the_plain_step_is_appendix_b(size, strength):
     law = replace(untilted_law(eta, subspace, False, False, weighted_means), tilt=tilt)
     cloud = Integrator(Leg(law, Timing(dt, 1.5, 0, 5), 0, 1, ()), np.stack([0 * eta, subspace.project(velocity)]))
     noise = shocks if subspace.complement else shocks @ subspace.vectors
-    position = cloud.advance(noise[None].astype(np.float32))[0]
+    position = np.empty((70, 4), np.float32)
+    cloud.advance(noise[None].astype(np.float32), position[None])
     np.testing.assert_allclose(position, expected[0].T, atol=2e-5)
     np.testing.assert_allclose(cloud.state[1], expected[1].T, atol=5e-5)
 

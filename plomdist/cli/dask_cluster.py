@@ -16,11 +16,14 @@ from plomdist.errors import PlomError
 
 @contextmanager
 def start_cluster(workers: int | None) -> Iterator[Any]:
+    import dask
     from distributed import Client, LocalCluster
 
     with plomdist.open_engine(workers) as local:
         workers = local.workers
-    with _quiet_children():
+    # Dask's default makes workers hand every freed array back to the system, which slows the chains by a fifth.
+    keep_memory = {"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}
+    with _quiet_children(), dask.config.set(keep_memory):
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

@@ -60,7 +60,7 @@ class Linear(Constraint):
         forms, size, magnitude = sums[:, :-2], np.sqrt(sums[:, -2]), sums[:, -1]
         mean, spread = forms[:, -1], np.linalg.norm(forms[:, :-1], axis=1)
         # An equation that every row of the data satisfies has no spread to measure a miss by.
-        varies = spread > 1e-6 * size
+        varies = spread > 5e-6 * size
         units = np.where(varies, spread, 1e-4 * size + 1e-6 * magnitude + 1e-150)
         standard = np.column_stack([forms[:, :-1], mean - self.target]) * (varies / units)[:, None]
         labels = [f"equation {row}" for row in range(count)]

@@ -5,6 +5,7 @@ import uuid
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from itertools import cycle
 from typing import Any
 
 import cloudpickle
@@ -16,7 +17,7 @@ from plomdist import progress
 from plomdist.engines.base import Engine, T, single_threaded_blas
 from plomdist.errors import PlomError, ResumableError, UnreachableError
 
-_LARGE_JOB_BYTES = 1 << 22
+_LARGE_JOB_BYTES = 1 << 17  # a larger one is sent once, rather than with each task
 
 
 class DaskEngine(Engine):
@@ -29,8 +30,7 @@ class DaskEngine(Engine):
     def map(self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None) -> list[T]:
         progress.report(label, 0, len(items))
         try:
-            if label:  # workers come and go
-                self._count_workers()
+            self._count_workers()  # they come and go
             return self._collect(self._submit(task, items, shared), label)
         except KilledWorker as error:
             raise ResumableError(
@@ -44,7 +44,10 @@ class DaskEngine(Engine):
             ) from error
 
     def _count_workers(self) -> None:
-        self.workers = max(1, sum(self.client.nthreads().values()))
+        threads = self.client.nthreads()
+        turns = range(max(threads.values(), default=0))
+        self._slots = [address for turn in turns for address, count in threads.items() if turn < count]
+        self.workers = max(1, len(self._slots))
 
     def _submit(self, task: Callable[..., Any], items: Sequence[Any], shared: tuple[Any, ...]) -> list[Any]:
         key = f"plomdist-{uuid.uuid4().hex}"
@@ -58,10 +61,16 @@ class DaskEngine(Engine):
             ) from error
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            if len(job) * len(items) > _LARGE_JOB_BYTES * self.workers:
-                job = self.client.submit(bytes, job, key=f"{key}-job")
+            pieces = [cloudpickle.dumps(item) for item in items]
             keys = [f"{key}-{index}" for index in range(len(items))]
-            return self.client.map(_run, [cloudpickle.dumps(item) for item in items], [job] * len(items), key=keys)
+            if len(job) <= _LARGE_JOB_BYTES or len(items) == 1:
+                return self.client.map(_run, pieces, [job] * len(items), key=keys)
+            # Dask would queue the tasks where the job lies, so they are dealt out; any worker may still take them.
+            job = self.client.submit(bytes, job, key=f"{key}-job")
+            return [
+                self.client.submit(_run, piece, job, key=name, workers=slot, allow_other_workers=slot is not None)
+                for piece, name, slot in zip(pieces, keys, cycle(self._slots or [None]))
+            ]
 
     def _collect(self, futures: list[Any], label: str | None) -> list[Any]:
         try:

@@ -3,11 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
+from numba.extending import register_jitable
 
 from plomdist.arrays import Array
 
 # A Gram matrix squares the singular values, and so cannot resolve a smaller share of the variance.
 GRAM_TOLERANCE = 1e-10
+LARGEST_VALUE = 1e150  # its square is finite
+_TILE = 512
 _EPSILON = np.finfo(float).eps
 
 
@@ -31,15 +35,44 @@ class Modes(NamedTuple):
         return np.column_stack([self.vectors, self.mean])
 
 
+@register_jitable
 def spans(low: Array, high: Array) -> Array:
     """Each column's range; 0 where it is only rounding error, which scaling would blow up."""
     span = high - low
-    return np.where(span > 4 * _EPSILON * np.maximum(abs(low), abs(high)), span, 0.0)
+    return np.where(span > 4 * _EPSILON * np.maximum(np.abs(low), np.abs(high)), span, 0.0)
 
 
 def scale_in_place(block: Array, low: Array, span: Array) -> None:
     block -= low
     block *= np.divide(1.0, span, out=np.zeros_like(span), where=span > 0)
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def standardise_columns(block: Array, summary: Array) -> bool:
+    """Scale and centre in place, a cache-sized tile at a time. `summary` gets four rows: each column's mean,
+    scaled variance, minimum and maximum. False, with that tile untouched, at a value that is not finite or too large.
+    """
+    for start in range(0, block.shape[1], _TILE):
+        first = block[0, start : start + _TILE].copy()
+        low, high, excess, squares = first.copy(), first.copy(), np.zeros_like(first), np.zeros_like(first)
+        for row in range(len(block)):
+            values = block[row, start : start + _TILE]
+            for j in range(len(values)):
+                low[j], high[j] = min(low[j], values[j]), max(high[j], values[j])
+                excess[j] += values[j] - first[j]  # so that a constant column's mean is exact
+        if not (np.isfinite(excess.sum()) and max(-low.min(), high.max()) < LARGEST_VALUE):
+            return False
+        mean, span = first + excess / len(block), spans(low, high)
+        gain = np.where(span > 0, 1 / span, 0.0)
+        for row in range(len(block)):
+            values = block[row, start : start + _TILE]
+            for j in range(len(values)):
+                values[j] = (values[j] - mean[j]) * gain[j]
+                squares[j] += values[j] ** 2
+        for j in range(len(first)):
+            summary[0, start + j], summary[1, start + j] = mean[j], squares[j] / (len(block) - 1)
+            summary[2, start + j], summary[3, start + j] = low[j], high[j]
+    return True
 
 
 def add_block(total: Array | None, block: Array, triangular: bool) -> Array:

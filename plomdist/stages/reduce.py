@@ -22,7 +22,7 @@ _REDUCED_BYTES = 1 << 27
 _MAX_TASKS = 128
 # Eq. 17 bounds the total loss. Among many columns, that could be the whole of one of them.
 _COLUMN_LOSS_FACTOR = 1e4
-_LARGEST_VALUE = 1e150
+_SINGLE_TOLERANCE, _SINGLE_NUMBERS = 1e-5, 1 << 24
 
 
 @dataclass
@@ -84,19 +84,24 @@ class WideReduction(Reduction):
     def _accumulate(self) -> None:
         sums = self.pool.stack(_sum_column_blocks, self.groups, self.triangular, label="Reading")
         self.totals, self.fingerprint = sums["total"], digest(self.shape, sums["checksum"])
+        self.moderate = bool(sums["moderate"].all())
 
     def _project(self, variances: Array, vectors: Array, folder: Path | None) -> Components:
         latent = (vectors - vectors.mean(axis=0)) * (self.shape[0] - 1) ** 0.5
         n_columns, width = self.shape[1], self.blocks[0].span.stop
+        # Where truncation dwarfs float32's rounding, a large basis takes half the time and space.
+        coarse = self.tolerance >= _SINGLE_TOLERANCE and n_columns * latent.shape[1] > _SINGLE_NUMBERS
+        weights = (latent / (len(latent) - 1)).astype(np.float32 if coarse and self.moderate else np.float64)
+        layout = [("summary", 4, "float64", "statistic"), ("basis", latent.shape[1], weights.dtype.name, "component")]
         stored = []
         if folder:
             stored = [
-                StoredArray(folder / name, (n_columns, size), "float64", width, ("column", axis))
-                for name, size, axis in [("summary", 4, "statistic"), ("basis", latent.shape[1], "component")]
+                StoredArray(folder / name, (n_columns, size), dtype, width, ("column", axis))
+                for name, size, dtype, axis in layout
             ]
             for array in stored:
                 self.pool.once(array.create)
-        results = self.pool.map(_project_column_blocks, self.groups, latent, stored, label="Principal components")
+        results = self.pool.map(_project_column_blocks, self.groups, weights, stored, label="Principal components")
         summaries, modes, discrete, losses = zip(*(block for group in results for block in group), strict=True)
         if stored:
             stored[0].checksums, stored[1].checksums = list(summaries), list(modes)
@@ -142,50 +147,49 @@ class _BadValueError(Exception):
     """Row, column and value; the column's name is not known to the workers."""
 
 
-def _extremes(values: Array, first_row: int, first_column: int) -> tuple[Array, Array]:
-    low, high = values.min(axis=0), values.max(axis=0)
-    if not -_LARGEST_VALUE < low.min() <= high.max() < _LARGEST_VALUE:
-        row, column = np.argwhere(~(abs(values) < _LARGEST_VALUE))[0]
-        raise _BadValueError(first_row + int(row), first_column + int(column), float(values[row, column]))
-    return low, high
+def _first_bad_value(values: Array, first_row: int, first_column: int) -> _BadValueError:
+    row, column = np.argwhere(~(abs(values) < pca.LARGEST_VALUE))[0]
+    return _BadValueError(first_row + int(row), first_column + int(column), float(values[row, column]))
 
 
 def _describe(mean: Array, low: Array, high: Array, variance: Array, modes: Array) -> tuple[Array, Array, float]:
     """From scaled variances and modes: the summary and modes in the user's units, and the worst loss."""
     span, varies = pca.spans(low, high), variance > 0
     kept = np.einsum("ij,ij->i", modes, modes)[varies] / variance[varies]
-    modes *= span[:, None]
+    modes *= span.astype(modes.dtype)[:, None]
     return np.column_stack([mean, span * np.sqrt(variance), low, high]), modes, 1 - kept.min(initial=1)
 
 
-def _standardise_columns(values: Array, block: Block) -> tuple[Array, Array, Array]:
-    """Scale and centre in place. Returns each column's mean, minimum and maximum."""
-    low, high = _extremes(values, 0, block.span.start)
-    span = pca.spans(low, high)
-    pca.scale_in_place(values, low, span)
-    centre = values.mean(axis=0)
-    values -= centre
-    return low + span * centre, low, high
+def _standardise_columns(values: Array, block: Block) -> Array:
+    summary = np.empty((4, values.shape[1]))
+    if not pca.standardise_columns(values, summary):
+        raise _first_bad_value(values, 0, block.span.start)
+    return summary
 
 
 def _sum_column_blocks(blocks: list[Block], triangular: bool) -> dict[str, Array]:
-    total, checksums = None, []
+    total, checksums, moderate = None, [], True
     for block in blocks:
         values = block.read()
         checksums.append(checksum(values))
-        _standardise_columns(values, block)
+        span = pca.spans(*_standardise_columns(values, block)[2:])
+        moderate &= bool((abs(np.log10(span[span > 0])) < 25).all())  # well within float32's range
         total = pca.add_block(total, values.T, triangular)
-    return {"total": np.asarray(total), "checksum": np.array(checksum(np.array(checksums)))}
+    combined = checksum(np.array(checksums))
+    return {
+        "total": np.asarray(total),
+        "checksum": np.array(combined),
+        "moderate": np.array(moderate),
+    }
 
 
-def _project_column_blocks(blocks: list[Block], latent: Array, stored: list[StoredArray]) -> list[tuple]:
-    results, weights = [], latent / (len(latent) - 1)
+def _project_column_blocks(blocks: list[Block], weights: Array, stored: list[StoredArray]) -> list[tuple]:
+    results = []
     for block in blocks:
         values = block.read()
         discrete = may_be_discrete(values)
-        mean, low, high = _standardise_columns(values, block)
-        variance = np.einsum("ij,ij->j", values, values) / (len(latent) - 1)
-        *arrays, loss = _describe(mean, low, high, variance, values.T @ weights)
+        mean, variance, low, high = _standardise_columns(values, block)
+        *arrays, loss = _describe(mean, low, high, variance, values.astype(weights.dtype, copy=False).T @ weights)
         kept = [array.write_chunk(block.index, part) for array, part in zip(stored, arrays, strict=False)]
         results.append((*(kept or arrays), block.span.start + np.flatnonzero(discrete & (variance > 0)), loss))
     return results
@@ -197,7 +201,9 @@ def _pick_from_columns(block: Block, indices: Array) -> Array:
 
 def _survey_rows(block: Block) -> dict[str, Array]:
     values = block.read()
-    low, high = _extremes(values, block.span.start, 0)
+    low, high = values.min(axis=0), values.max(axis=0)
+    if not -pca.LARGEST_VALUE < low.min() <= high.max() < pca.LARGEST_VALUE:
+        raise _first_bad_value(values, block.span.start, 0)
     return {
         "low": low,
         "high": high,

@@ -21,7 +21,7 @@ class Basis:
 
     def take(self, indices: Array) -> Modes:
         mean, std, low, high = self.summary[indices].T
-        return Modes(mean, std, low, high, self.vectors[indices])
+        return Modes(mean, std, low, high, self.vectors[indices].astype(np.float64, copy=False))
 
     def window(self, indices: Array) -> Callable[[], Modes]:
         """`take(indices)` as a small job for a worker, who reads a stored basis by itself."""

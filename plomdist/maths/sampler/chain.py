@@ -11,9 +11,8 @@ from plomdist.maths import kernels
 from plomdist.maths.features import Features
 from plomdist.maths.kde import Weigh
 from plomdist.maths.kernels import padded
-from plomdist.maths.linalg import homogeneous
 from plomdist.maths.sampler.law import CloudLaw
-from plomdist.maths.sampler.noise import normal_noise
+from plomdist.maths.sampler.noise import Noise
 from plomdist.maths.sampler.timing import Timing
 
 _BATCH_NUMBERS = 1 << 18
@@ -74,13 +73,12 @@ class Integrator:
     def state(self) -> Array:
         return np.stack([self._rows(self.position) - self.law.rest, self._rows(self.velocity)], dtype=np.float32)
 
-    def advance(self, noise: Array) -> Array:
-        """The clouds that unit noise of shape (clouds, steps between them, *noise_shape) leads to."""
-        clouds = np.empty((len(noise), self.n_rows, self.n_components), np.float32)
+    def advance(self, noise: Array, clouds: Array) -> None:
+        """Fill `clouds` with those that unit noise of shape (clouds, steps between them, *noise_shape) leads to."""
         tilt = self.law.tilt
         if self.weigh is kernels.weighted_means and not (tilt and tilt.terms):
             kernels.advance(self.scheme, (self.position, self.velocity), self.work, noise, clouds)
-            return clouds
+            return
         pull, mass, modal = self.work
         for cloud, steps in zip(clouds, noise, strict=True):
             for shocks in steps:
@@ -91,7 +89,6 @@ class Integrator:
                 kernels.kick(self.scheme, self.position, self.velocity, pull, shocks, modal)
                 kernels.drift(self.position, self.velocity, self.scheme.half_step)
             cloud[:] = self._rows(self.position)
-        return clouds
 
     def _rows(self, tiles: Array) -> Array:
         return tiles[: self.n_components, : self.n_rows].T
@@ -99,38 +96,42 @@ class Integrator:
 
 def run_chain(chain: tuple[int, Array | None], leg: Leg, weigh: Weigh = kernels.weighted_means) -> dict[str, Array]:
     """A chain's new state, and sums over its matrices. A chain with no state yet starts as in Eq. 96."""
-    (number, state), law = chain, leg.law
-    bits = np.random.SFC64([*leg.seed, number])
+    (number, state), law, thinning = chain, leg.law, leg.timing.thinning
+    noise = Noise([*leg.seed, number])
     if state is None:
-        velocity = law.subspace.project(normal_noise(bits, law.rest.shape)) * law.temperature**0.5
+        velocity = law.subspace.project(noise.draw(*law.rest.shape)) * law.temperature**0.5
         state = np.stack([np.zeros_like(velocity), velocity])
-    cloud = Integrator(leg, state, weigh)
+    cloud, rows = Integrator(leg, state, weigh), np.empty((leg.matrices, *law.rest.shape), np.float32)
     steps_at_once = max(1, _BATCH_NUMBERS // math.prod(cloud.noise_shape))
-
-    def advance(clouds: int, steps: int) -> Array:
-        return cloud.advance(normal_noise(bits, (clouds, steps, *cloud.noise_shape)))
-
     for batch in slices(leg.burn_in, steps_at_once):
-        advance(1, batch.stop - batch.start)
-    rows = np.empty((leg.matrices, *law.rest.shape), np.float32)
-    moment, averages = np.zeros((law.rest.shape[1] + 1,) * 2), []
-    with np.errstate(all="ignore"):
-        for batch in slices(leg.matrices, min(steps_at_once // leg.timing.thinning, _BATCH_NUMBERS // law.rest.size)):
-            rows[batch] = advance(batch.stop - batch.start, leg.timing.thinning)
-            # A chain that ran away is told by its state; its rows must not reach the user's functions.
-            clouds = homogeneous(rows[batch] if abs(rows[batch.stop - 1]).max() < RUNAWAY else rows[batch] > 0)
-            moments = clouds.transpose(0, 2, 1) @ clouds
-            moment += moments.sum(axis=0)
-            averages.append(leg.features.averages(clouds, moments) if leg.features else np.empty((len(clouds), 0)))
-        changes = np.diff(rows, axis=0).reshape(leg.matrices - 1, law.rest.size)
-        return {
-            "state": cloud.state,
-            "moment": moment,
-            "cloud": rows.sum(axis=0, dtype=np.float64),
-            "change": np.einsum("ij,ij->i", changes, changes).astype(np.float64),
-            "averages": np.concatenate(averages),
-            "rows": rows if leg.keep_rows else rows[:0],
-            "last_rows": rows[-1 - _MODEL_ROWS // len(law.rest) :]
-            if leg.features and leg.features.nonlinear
-            else rows[:0],
-        }
+        cloud.advance(noise.draw(1, batch.stop - batch.start, *cloud.noise_shape), rows[:1])
+    for batch in slices(leg.matrices, min(steps_at_once // thinning, _BATCH_NUMBERS // law.rest.size)):
+        cloud.advance(noise.draw(batch.stop - batch.start, thinning, *cloud.noise_shape), rows[batch])
+    state = cloud.state
+    if not abs(state[0]).max() < RUNAWAY:
+        rows[:] = law.rest  # the state tells of it; such rows must not reach the user's functions
+    modelled = 1 + _MODEL_ROWS // len(law.rest) if leg.features and leg.features.nonlinear else 0
+    kept = {"last_rows": rows[max(len(rows) - modelled, 0) :], "rows": rows if leg.keep_rows else rows[:0]}
+    return {"state": state, **_sums(rows, leg.features), **kept}
+
+
+def _sums(rows: Array, features: Features | None) -> dict[str, Array]:
+    """In float64, a few matrices at a time, through buffers that are reused."""
+    count, n_rows, n_components = rows.shape
+    at_once = min(count, max(1, _BATCH_NUMBERS // rows[0].size // 4))
+    clouds = np.ones((at_once, n_rows, n_components + 1))
+    moments = np.empty((at_once, n_components + 1, n_components + 1))
+    moment, averages = np.zeros_like(moments[0]), []
+    for batch in slices(count, at_once):
+        some = slice(batch.stop - batch.start)
+        clouds[some, :, :-1] = rows[batch]
+        np.matmul(clouds[some].transpose(0, 2, 1), clouds[some], out=moments[some])
+        moment += moments[0] if at_once == 1 else moments[some].sum(axis=0)
+        averages.append(features.averages(clouds[some], moments[some]) if features else np.empty((some.stop, 0)))
+    flat, gaps = rows.reshape(count, -1), np.empty((at_once, rows[0].size), np.float32)
+    change = np.empty(count - 1)
+    for batch in slices(count - 1, at_once):
+        gap = np.subtract(flat[1:][batch], flat[batch], out=gaps[: batch.stop - batch.start])
+        change[batch] = np.einsum("ij,ij->i", gap, gap)
+    cloud = rows.sum(axis=0, dtype=np.float64)
+    return {"moment": moment, "cloud": cloud, "change": change, "averages": np.concatenate(averages)}

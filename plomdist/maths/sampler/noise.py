@@ -7,20 +7,28 @@ import numpy as np
 from plomdist.arrays import Array
 
 
-def normal_noise(bits: np.random.BitGenerator, shape: tuple[int, ...]) -> Array:
-    """By Box and Muller's transform, all of whose steps NumPy vectorises."""
-    size = math.prod(shape)
-    pairs = -(-size // 2)
-    values = bits.random_raw(pairs).view(np.int32).astype(np.float32)
-    radius, angle = values[:pairs], values[pairs:]
-    np.abs(radius, out=radius)
-    radius += 0.5
-    radius *= 2.0**-31
-    np.log(radius, out=radius)
-    radius *= -2
-    length = np.sqrt(radius)
-    angle *= np.pi * 2.0**-31
-    np.cos(angle, out=radius)
-    np.sin(angle, out=angle)
-    values.reshape(2, pairs)[:] *= length
-    return values[:size].reshape(shape)
+class Noise:
+    """Box and Muller's transform, all of whose steps NumPy vectorises.
+
+    The buffers are reused: Dask's workers hand freed memory back to the system, and fresh pages are slow.
+    """
+
+    def __init__(self, seed: list[int]) -> None:
+        self._random = np.random.Generator(np.random.SFC64(seed))
+        self._buffer = np.empty(0, np.float32)
+
+    def draw(self, *shape: int) -> Array:
+        """Numbers that last until the next draw."""
+        size = math.prod(shape)
+        pairs = -(-size // 2)
+        if len(self._buffer) < 3 * pairs:
+            self._buffer = np.empty(3 * pairs, np.float32)
+        first, second, radius = thirds = self._buffer[: 3 * pairs].reshape(3, pairs)
+        self._random.random(dtype=np.float32, out=thirds[1:])
+        np.log(np.subtract(1, radius, out=radius), out=radius)
+        np.sqrt(np.multiply(radius, -2, out=radius), out=radius)
+        second *= 2 * np.pi
+        np.cos(second, out=first)
+        np.sin(second, out=second)
+        thirds[:2] *= radius
+        return self._buffer[:size].reshape(shape)
