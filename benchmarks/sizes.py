@@ -1,5 +1,6 @@
 """The smallest job, many rows and many columns."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -56,18 +57,18 @@ def many_columns(inputs: Inputs) -> None:
         fits = []
         for n_columns in (421_683, 4_216_830):
             _write_noise(data, n_columns, (200, 5000) if chunking == "by column" else (1, n_columns))
-            for _ in range(2):
-                fits.append(run_process(sys.executable, "-c", _FIT, data, out))
-                shutil.rmtree(out)
-            shutil.rmtree(data)
-        small, large = (min(pair, key=lambda fit: float(fit.output)) for pair in (fits[:2], fits[2:]))
+            os.sync()  # or the fit would compete with the writing of its input
+            fits.append(run_process(sys.executable, "-c", _FIT, data, out))
+            for folder in (data, out):
+                shutil.rmtree(folder)
+        small, large = fits
         seconds = float(small.output), float(large.output)
         rows.append([chunking, *seconds, seconds[1] / seconds[0], small.peak_bytes / 1e6, large.peak_bytes / 1e6])
     show_table(["chunks", "200 × 421,683: seconds", "ten times that", "ratio", "peak MB", "peak MB, ten times"], rows)
 
 
 def _write_noise(path: Path, n_columns: int, chunks: tuple[int, int]) -> None:
-    array = zarr.create_array(path, shape=(200, n_columns), chunks=chunks, dtype="f8", overwrite=True)
+    array = zarr.create_array(path, shape=(200, n_columns), chunks=chunks, dtype="f8", compressors=None, overwrite=True)
     rng = np.random.default_rng(0)
     for index in np.ndindex(array.cdata_shape):
         shape = np.minimum(chunks, array.shape - np.multiply(index, chunks))
