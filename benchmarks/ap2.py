@@ -124,10 +124,10 @@ def run_learn(folder: Path, out: Path) -> tuple[float, float]:
     command += ["--constraints", folder / "targets.csv"]
     command += [f"--samples={SAMPLES}", f"--pca-tol={PCA_TOL}", "--workers=2"]
     start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit("plomdist learn failed.")
+        sys.exit(process.communicate()[1].decode())
     return time.perf_counter() - start, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 

@@ -42,7 +42,8 @@ def compare(inputs: Inputs) -> None:
         "tall": inputs.path("tall.npy"),
     }.items():
         work = inputs.path("work")
-        work.mkdir(exist_ok=True)
+        shutil.rmtree(work, ignore_errors=True)
+        work.mkdir()
         source = plomdist.read(data, columns=COLUMNS).source
         np.save(work / "pair.npy", source.read(slice(0, source.shape[0]), slice(0, 2)))
         (python, *engines), peaks = zip(

@@ -124,19 +124,19 @@ class _Job:
             rows, survey = self._produce(solver.law, system)
             point = solver.observe(survey)
             shaping, assessments = self._correct(rows, solver, survey)
-            changes = zip(system.targets, point.assessments, assessments, strict=True)
-            correction = max(part.rms(before.residual - after.residual) for part, before, after in changes)
+            states = list(zip(system.targets, point.assessments, assessments, strict=True))
+            changes = [part.rms(before.miss - after.miss) for part, before, after in states]
             noise = np.sqrt(system.split_averages(survey.averages)[0].var(axis=0).sum() / survey.matrices)
-            small = correction <= _LARGEST_CORRECTION + 2 * noise
-            if small or not solver.settled:
+            unsettled = [
+                f"Newton's iteration did not settle: {part.describe_worst(before)}"
+                for (part, before, _), change in zip(states, changes, strict=True)
+                if change > max(_LARGEST_CORRECTION, part.tolerance) + 2 * noise
+            ]
+            if not (unsettled and solver.settled):
                 break
-        pairs = list(zip(system.targets, assessments, strict=True))
-        missed = [part.describe_worst(result) for part, result in pairs if not part.is_met(result.miss)]
-        if not (small or missed):
-            worst, result = max(zip(system.targets, point.assessments, strict=True), key=lambda p: p[0].rms(p[1].miss))
-            missed = [f"Newton's iteration did not settle: {worst.describe_worst(result)}"]
+        missed = [part.describe_worst(after) for part, _, after in states if not part.is_met(after.miss)] or unsettled
         self._complain([*missed, _advice(solver)] if missed else [])
-        return self._outcome(rows, shaping, survey, correction, assessments, solver)
+        return self._outcome(rows, shaping, survey, max(changes), assessments, solver)
 
     def _produce(self, law: CloudLaw, system: System | None) -> tuple[Rows, Survey]:
         produced = self.chains.produce(law, system.features if system else None, self.matrices)
