@@ -73,7 +73,8 @@ def test_ap2(tmp_path, capsys, local):
     assert sorted(int(file.name.split("-")[1]) for file in tmp_path.glob("*.png")) == [5, 6, 7, 8, 9, 10]
     measured = 1e3 * zarr.open_array(local / "experiment.zarr")[:][:, [1, 6, 8]].std(axis=0, ddof=1)
     row = next(line.split() for line in output.splitlines() if line.split()[:2] == ["std", "learned"])
-    np.testing.assert_allclose([float(cell) for cell in row[2::3]], measured, rtol=0.04)
+    error = 0.01 + 3 / np.sqrt(2 * 1000)  # the law's miss, and the sampling noise of 1,000 rows
+    np.testing.assert_allclose([float(cell) for cell in row[2::3]], measured, rtol=error)
     assert row[4::3] == ["7.38)", "1.23)", "3.18)"]
     np.testing.assert_allclose(rerun(output).std(), plomdist.load(local / "learned.zarr").std(), rtol=1e-3)
 

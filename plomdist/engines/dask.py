@@ -44,7 +44,8 @@ class DaskEngine(Engine):
             ) from error
 
     def _count_workers(self) -> None:
-        threads = self.client.nthreads()
+        scheduler = self.client.scheduler  # a client that has lost it drops this
+        threads = self.client.sync(scheduler.ncores) if scheduler else {}
         turns = range(max(threads.values(), default=0))
         self._slots = [address for turn in turns for address, count in threads.items() if turn < count]
         self.workers = max(1, len(self._slots))
