@@ -46,7 +46,8 @@ class Support:
             self.box = self.box[0] - self.inputs[:, 0].std(), self.box[1] + self.inputs[:, 0].std()
             self.box[1][-1] = _FAR
         self.tree = KDTree(self.inputs)
-        probes, gaps = self.inputs[spread_rows(len(rows), _PROBES)], []
+        probes = self.inputs[spread_rows(len(rows), _PROBES)]
+        gaps: list[float] = []
         for tile in slices(len(probes), _TILE_CELLS // len(rows)):
             squares = squared_distances(probes[tile], self.inputs)
             gaps.extend(squares.min(axis=1, where=squares > SAME_PLACE**2, initial=_FAR))

@@ -82,7 +82,7 @@ class Targets:
         return float(np.sqrt((miss**2).sum() / max(np.count_nonzero(miss), 1)))
 
     def is_met(self, miss: Array) -> bool:
-        return self.rms(miss) <= self.tolerance and abs(miss).max() <= max(self.worst_miss, self.tolerance)
+        return self.rms(miss) <= self.tolerance and float(abs(miss).max()) <= max(self.worst_miss, self.tolerance)
 
     def describe_worst(self, assessment: Assessment) -> str:
         miss = assessment.miss
