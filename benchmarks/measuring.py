@@ -100,6 +100,11 @@ def run_on(engine: str, workers: int, script: str, *arguments: object) -> tuple[
 @dataclass
 class Inputs:
     folder: Path
+    tables: Sequence[Path] = ()
+
+    def own_tables(self) -> dict[str, Array]:
+        sources = {path.name: plomdist.read(path).source for path in self.tables}
+        return {name: source.read(*(slice(0, size) for size in source.shape)) for name, source in sources.items()}
 
     def path(self, name: str) -> Path:
         self.folder.mkdir(parents=True, exist_ok=True)

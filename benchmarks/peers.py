@@ -30,9 +30,9 @@ def _fastest_peer(data: Array) -> plom.PLoM:
     return min(peers, key=lambda peer: best_time(partial(peer.sample, CORES), 1))
 
 
-def sampling(inputs: Inputs, tables: dict[str, Array] | None = None) -> None:
+def sampling(inputs: Inputs) -> None:
     rows, rate = [], product_rate()
-    for name, data in (tables or _tables()).items():
+    for name, data in (inputs.own_tables() or _tables()).items():
         peer, model, n_rows = _fastest_peer(data), plomdist.PLoM().fit(data), len(data)
         theirs = 2 * CORES * n_rows / best_time(partial(peer.sample, 2 * CORES), 2)
         diagnostics = model.sample(MATRICES * n_rows).diagnostics

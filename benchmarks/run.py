@@ -1,6 +1,6 @@
 """Every benchmark, each figure beside its peer or baseline from the same run.
 
-    python benchmarks/run.py [SECTION ...] [--folder FOLDER]
+    python benchmarks/run.py [SECTION ...] [--folder FOLDER] [--table FILE]
 
 Needs `pip install ".[benchmark]"`, an otherwise idle machine, and 25 GB of disk.
 """
@@ -46,13 +46,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")
     parser.add_argument("--folder", type=Path, help="keep the generated inputs here, for the next run")
+    parser.add_argument("--table", type=Path, action="append", default=[], help="time the sampling of this file")
     args = parser.parse_args()
     if unknown := set(args.sections) - set(SECTIONS):
         parser.error(f"there is no section {unknown.pop()}")
     with tempfile.TemporaryDirectory() as scratch:
         for name in args.sections or SECTIONS:
             print(f"\n## {name}\n", flush=True)
-            SECTIONS[name](Inputs((args.folder or Path(scratch)).resolve()))
+            SECTIONS[name](Inputs((args.folder or Path(scratch)).resolve(), args.table))
 
 
 if __name__ == "__main__":
