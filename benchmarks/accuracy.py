@@ -1,4 +1,4 @@
-"""The accuracy figures of docs/method.md, on draws that the tests do not use.
+"""The accuracy figures of docs/method.md, on draws that neither the tests nor any tuning use.
 
 python benchmarks/accuracy.py
 """
@@ -16,7 +16,7 @@ from plomdist.problems import helix
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from families import FAMILIES, ap1_problem, feasible_problem, make, successive_correlation, whitener
 
-FIRST_SEED = 5000
+FIRST_SEED = 90_000
 
 
 def unconstrained() -> None:
