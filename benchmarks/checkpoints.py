@@ -34,7 +34,7 @@ def timed_job(data: Array, samples: int, out: Path, checkpoints: bool) -> tuple[
         made.append(Checkpoints(folder))
         return made[-1]
 
-    with patch("plomdist.stages.sample.Checkpoints", recorded):
+    with patch("plomdist.results.sample.Checkpoints", recorded):
         start = time.perf_counter()
         if checkpoints:
             plomdist.learn(data, out, samples, constraints=targets)

@@ -15,8 +15,8 @@ import zarr
 
 import plomdist
 from plomdist.arrays import slices
-from plomdist.columns import Columns
-from plomdist.stages.export import export_samples
+from plomdist.data.columns import Columns
+from plomdist.storage.export.writing import export_samples
 
 
 def rates(size: int, job: Callable[[int], Any]) -> str:

@@ -6,42 +6,42 @@ from typing import TYPE_CHECKING, Any
 from plomdist.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from plomdist.constraint_files.opening import read_constraints as read_constraints
+    from plomdist.analysis.conditional.given import Conditional as Conditional
+    from plomdist.analysis.optimization.measures import Mean as Mean
+    from plomdist.analysis.optimization.measures import Probability as Probability
+    from plomdist.analysis.optimization.measures import Quantile as Quantile
+    from plomdist.analysis.optimization.optimum import Optimum as Optimum
+    from plomdist.analysis.optimization.search import optimize as optimize
+    from plomdist.analysis.quality.figures import Quality as Quality
     from plomdist.constraints import Constraint as Constraint
     from plomdist.constraints import Expectation as Expectation
     from plomdist.constraints import Linear as Linear
     from plomdist.constraints import Marginal as Marginal
     from plomdist.constraints import Moments as Moments
     from plomdist.constraints import Realizations as Realizations
+    from plomdist.constraints.files.opening import read_constraints as read_constraints
+    from plomdist.data.readers import read as read
     from plomdist.engines import open_engine as open_engine
     from plomdist.errors import ConstraintError as ConstraintError
     from plomdist.errors import PlomError as PlomError
-    from plomdist.modelling.learning_curve import Convergence as Convergence
-    from plomdist.modelling.learning_curve import convergence as convergence
-    from plomdist.modelling.model import PLoM as PLoM
-    from plomdist.modelling.model import learn as learn
-    from plomdist.modelling.model import load as load
-    from plomdist.modelling.model import load_model as load_model
-    from plomdist.modelling.validation import Validation as Validation
-    from plomdist.modelling.validation import validate as validate
-    from plomdist.prediction.conditional import Conditional as Conditional
-    from plomdist.prediction.measures import Mean as Mean
-    from plomdist.prediction.measures import Probability as Probability
-    from plomdist.prediction.measures import Quantile as Quantile
-    from plomdist.prediction.optimization import optimize as optimize
-    from plomdist.prediction.optimum import Optimum as Optimum
+    from plomdist.learned import Learned as Learned
+    from plomdist.model import PLoM as PLoM
+    from plomdist.model import learn as learn
+    from plomdist.model import load as load
+    from plomdist.model import load_model as load_model
     from plomdist.progress import listening as listening
-    from plomdist.readers import read as read
     from plomdist.report import Plots as Plots
     from plomdist.report import report_html as report_html
     from plomdist.report import write_report as write_report
     from plomdist.results.diagnostics import Diagnostics as Diagnostics
-    from plomdist.results.learned import Learned as Learned
-    from plomdist.results.quality import Quality as Quality
+    from plomdist.studies.convergence import Convergence as Convergence
+    from plomdist.studies.convergence import convergence as convergence
+    from plomdist.studies.validation import Validation as Validation
+    from plomdist.studies.validation import validate as validate
 
 # Names load on first use, so that `plomdist --help` does not wait for NumPy.
 _HOMES = {
-    "read_constraints": "constraint_files.opening",
+    "read_constraints": "constraints.files.opening",
     "Constraint": "constraints",
     "Expectation": "constraints",
     "Linear": "constraints",
@@ -51,28 +51,28 @@ _HOMES = {
     "open_engine": "engines",
     "ConstraintError": "errors",
     "PlomError": "errors",
-    "Convergence": "modelling.learning_curve",
-    "convergence": "modelling.learning_curve",
-    "PLoM": "modelling.model",
-    "learn": "modelling.model",
-    "load": "modelling.model",
-    "load_model": "modelling.model",
-    "Validation": "modelling.validation",
-    "validate": "modelling.validation",
-    "Conditional": "prediction.conditional",
-    "Mean": "prediction.measures",
-    "Probability": "prediction.measures",
-    "Quantile": "prediction.measures",
-    "optimize": "prediction.optimization",
-    "Optimum": "prediction.optimum",
+    "Convergence": "studies.convergence",
+    "convergence": "studies.convergence",
+    "PLoM": "model",
+    "learn": "model",
+    "load": "model",
+    "load_model": "model",
+    "Validation": "studies.validation",
+    "validate": "studies.validation",
+    "Conditional": "analysis.conditional.given",
+    "Mean": "analysis.optimization.measures",
+    "Probability": "analysis.optimization.measures",
+    "Quantile": "analysis.optimization.measures",
+    "optimize": "analysis.optimization.search",
+    "Optimum": "analysis.optimization.optimum",
     "listening": "progress",
-    "read": "readers",
+    "read": "data.readers",
     "Plots": "report",
     "report_html": "report",
     "write_report": "report",
     "Diagnostics": "results.diagnostics",
-    "Learned": "results.learned",
-    "Quality": "results.quality",
+    "Learned": "learned",
+    "Quality": "analysis.quality.figures",
 }
 __all__ = sorted(_HOMES)
 

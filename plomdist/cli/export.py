@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from plomdist.columns.selectors import as_slice
+    from plomdist.data.columns.selectors import as_slice
 
     rows = slice(None) if args.rows is None else as_slice(args.rows)
     if rows is None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import plomdist
 
 if TYPE_CHECKING:
-    from plomdist.readers import Dataset
+    from plomdist.data.readers import Dataset
 
 SELECTOR_HELP = "names, patterns such as 'SDR*', 0-based numbers, or ranges such as 0:10 or SDR1:SDR6"
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.columns import Columns
+from plomdist.data.columns import Columns
+from plomdist.data.readers.dataset import Dataset, Options, listed
+from plomdist.data.readers.opening import open_data
+from plomdist.data.readers.table_columns import tidy_name
 from plomdist.errors import PlomError
-from plomdist.readers.dataset import Dataset, Options, listed
-from plomdist.readers.opening import open_data
-from plomdist.readers.table_columns import tidy_name
 
 
 def read_points(path: str, layout: dict[str, Any], columns: Columns, given: Any) -> tuple[Array, Array, list[str]]:

@@ -36,7 +36,7 @@ def check_destination(args: argparse.Namespace) -> None:
 def write_table(out: str | None, names: list[str], values: "Array") -> None:
     """With no file named, the table goes to standard output as CSV."""
     from plomdist.arrays import slices
-    from plomdist.storage import export_tables as tables
+    from plomdist.storage.export import tables
 
     bands = [values[rows] for rows in slices(len(values), (1 << 20) // len(names))]
     if out is None:

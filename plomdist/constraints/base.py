@@ -10,13 +10,13 @@ import numpy as np
 from plomdist import limits
 from plomdist.arrays import Array
 from plomdist.checks import positive_number
-from plomdist.columns import Columns
+from plomdist.data.columns import Columns
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
-from plomdist.maths.features import Products
-from plomdist.maths.shaping import Shaping
-from plomdist.maths.solver.targets import Assessment, Summary, Targets
-from plomdist.storage.basis import Basis
+from plomdist.laws.reduced.features import Products
+from plomdist.laws.reduced.solver.targets import Assessment, Summary, Targets
+from plomdist.reduction.basis import Basis
+from plomdist.reduction.shaping import Shaping
 
 FARTHEST_MEAN = 5.0  # from the data's, in its standard deviations
 SPREAD_RATIOS = (0.05, 8.0)

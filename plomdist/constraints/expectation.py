@@ -12,11 +12,11 @@ from plomdist.arrays import Array
 from plomdist.checks import numbers
 from plomdist.constraints.base import Constraint, Setting, assess_features, assess_means, far_means, unmoved
 from plomdist.errors import PlomError
-from plomdist.maths.features import Products
-from plomdist.maths.shaping import tilted_shares
-from plomdist.maths.solver.nonlinear import Function
-from plomdist.maths.solver.system import DEFAULT_TOLERANCE
-from plomdist.maths.solver.targets import WORST_MISS, Targets
+from plomdist.laws.reduced.features import Products
+from plomdist.laws.reduced.solver.nonlinear import Function
+from plomdist.laws.reduced.solver.system import DEFAULT_TOLERANCE
+from plomdist.laws.reduced.solver.targets import WORST_MISS, Targets
+from plomdist.reduction.shaping import tilted_shares
 
 _GRADIENT_ERROR = 0.02
 

@@ -8,10 +8,10 @@ from plomdist.arrays import Array
 from plomdist.checks import numbers
 from plomdist.constraints.base import Constraint, Setting, far_means, far_spreads, unmoved
 from plomdist.errors import PlomError
-from plomdist.maths.features import Products
-from plomdist.maths.solver.nonlinear import PROBE_LEVELS, SmoothSteps
-from plomdist.maths.solver.system import DEFAULT_TOLERANCE
-from plomdist.maths.solver.targets import Assessment, Summary, Targets
+from plomdist.laws.reduced.features import Products
+from plomdist.laws.reduced.solver.nonlinear import PROBE_LEVELS, SmoothSteps
+from plomdist.laws.reduced.solver.system import DEFAULT_TOLERANCE
+from plomdist.laws.reduced.solver.targets import Assessment, Summary, Targets
 
 _QUANTILES = 4000
 _INDICATOR_STD = 0.5

@@ -8,10 +8,10 @@ from plomdist.arrays import Array
 from plomdist.checks import numbers, one_each
 from plomdist.constraints.base import Constraint, Setting, far_means, far_spreads, unmoved
 from plomdist.errors import PlomError
-from plomdist.maths.features import Products
-from plomdist.maths.pca import Modes
-from plomdist.maths.solver.system import DEFAULT_TOLERANCE
-from plomdist.maths.solver.targets import WORST_MISS, Assessment, Summary, Targets
+from plomdist.laws.reduced.features import Products
+from plomdist.laws.reduced.solver.system import DEFAULT_TOLERANCE
+from plomdist.laws.reduced.solver.targets import WORST_MISS, Assessment, Summary, Targets
+from plomdist.reduction.pca import Modes
 
 
 class Moments(Constraint):

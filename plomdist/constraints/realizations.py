@@ -8,11 +8,11 @@ from plomdist.arrays import Array
 from plomdist.checks import numbers
 from plomdist.constraints.base import FARTHEST_MEAN, NO_VARIATION, Constraint, Setting, assess_features
 from plomdist.errors import ConstraintError, PlomError
-from plomdist.maths.features import Products
-from plomdist.maths.pca import spans
-from plomdist.maths.solver.nonlinear import Bumps
-from plomdist.maths.solver.system import DEFAULT_TOLERANCE
-from plomdist.maths.solver.targets import Assessment, Summary, Targets
+from plomdist.laws.reduced.features import Products
+from plomdist.laws.reduced.solver.nonlinear import Bumps
+from plomdist.laws.reduced.solver.system import DEFAULT_TOLERANCE
+from plomdist.laws.reduced.solver.targets import Assessment, Summary, Targets
+from plomdist.reduction.pca import spans
 
 _FAINT_SHARE = 0.01
 

@@ -1,1 +1,1 @@
-"""Learned samples: their expansion, their record in a store, and whether to trust them."""
+"""A fit and its samples: what they hold, and their record in a store."""

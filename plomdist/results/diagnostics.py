@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plomdist.arrays import Array, slices
-from plomdist.maths.linalg import mean_and_covariance
-from plomdist.maths.solver.targets import Targets
-from plomdist.stages.sample import Outcome
+from plomdist.laws.reduced.solver.targets import Targets
+from plomdist.linalg import mean_and_covariance
+from plomdist.results.markup import alarms, card, paragraphs, table
+from plomdist.results.sample import Outcome
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +44,7 @@ class Diagnostics:
     @classmethod
     def of(cls, outcome: Outcome, targets: list[Targets], training: Array) -> "Diagnostics":
         pairs = list(zip(targets, outcome.assessments, strict=True))
-        table = [np.column_stack([part.wanted, result.achieved, result.miss]) for part, result in pairs]
+        rows = [np.column_stack([part.wanted, result.achieved, result.miss]) for part, result in pairs]
         mean, covariance = mean_and_covariance(outcome.moment)
         law = outcome.survey.law
         return cls(
@@ -62,7 +63,7 @@ class Diagnostics:
                 for part, result in pairs
             ],
             target_labels=[label for part in targets for label in part.labels],
-            target_values=np.vstack([np.zeros((0, 3)), *table]),
+            target_values=np.vstack([np.zeros((0, 3)), *rows]),
             concentration=_concentration(outcome.latent, training),
             correction=float(outcome.correction),
             successive_correlation=outcome.survey.correlation,
@@ -104,9 +105,21 @@ class Diagnostics:
         )
 
     def _repr_html_(self) -> str:
-        from plomdist.results.notebook import diagnostics_html
+        facts = [
+            ("Concentration d²", f"{self.concentration:.3g}"),
+            ("Last correction", f"{self.correction:.1%}"),
+            ("Correlation of a chain's successive matrices", f"{self.successive_correlation:.2f}"),
+            ("Chains", self.chains),
+        ]
+        worst = self.worst_targets(5)
+        targets = paragraphs("The targets that are missed most:") + table(worst.to_numpy().tolist(), list(worst))
+        return card("Diagnostics", self.state_html(), table(facts), targets if len(worst) else "")
 
-        return diagnostics_html(self)
+    def state_html(self) -> str:
+        if not self.converged:
+            return alarms("NOT CONVERGED", *self.complaints)
+        met = f"{len(self.target_labels):,} targets, met after {self.iterations} Newton iteration(s)."
+        return paragraphs(met if self.constraints else "No constraints.")
 
 
 def _constrained_runs(targets: list[Targets]) -> list[list[int]]:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from plomdist import progress
+from plomdist.data.readers import Dataset
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
-from plomdist.readers import Dataset
+from plomdist.results.fit import Fit, FitSettings, Temporary, fit_model, read_data
 from plomdist.results.provenance import environment, note_other_environment
 from plomdist.results.records import fit_contents, read_fit
-from plomdist.stages.fit import Fit, FitSettings, Temporary, fit_model, read_data
 from plomdist.storage.store import Contents, digest, open_store, recognise_store, write_store
 from plomdist.storage.workspace import Identity, Workspace, workspace
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from plomdist import limits
 from plomdist.arrays import Array
-from plomdist.maths.pca import Modes
-from plomdist.stages.fit import Fit
+from plomdist.reduction.pca import Modes
+from plomdist.results.fit import Fit
 
 
 def training_rows(fit: Fit, indices: Array) -> Array:

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.columns import Columns
-from plomdist.maths.diffusion import DiffusionBasis
-from plomdist.maths.shaping import Ranges, Shaping
+from plomdist.data.columns import Columns
+from plomdist.laws.reduced.diffusion import DiffusionBasis
+from plomdist.reduction.basis import Basis
+from plomdist.reduction.shaping import Ranges, Shaping
 from plomdist.results.diagnostics import Diagnostics
-from plomdist.stages.fit import Fit
-from plomdist.storage.basis import Basis
+from plomdist.results.fit import Fit
 from plomdist.storage.chunks import StoredArray
 from plomdist.storage.store import Contents, Store
 

@@ -1,0 +1,1 @@
+"""What users ask of the samples: predictions, optima, and whether to trust them."""

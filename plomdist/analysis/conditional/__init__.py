@@ -1,0 +1,1 @@
+"""The laws of some columns, where others are given."""

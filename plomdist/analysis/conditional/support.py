@@ -1,0 +1,84 @@
+"""Standard coordinates for the given columns, and the region in which the rows can speak for a point."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from plomdist.arrays import Array, slices
+from plomdist.laws.regression.covariance import spread_rows, squared_distances
+
+_FAR = 1e6  # standard deviations; squares of it stay finite
+SAME_PLACE = 0.02  # rows this close are repeats of one design
+_PROBES = 400
+_TILE_CELLS = 1 << 17
+_MOST_SEPARATE_COLUMNS = 200
+
+
+class Places(NamedTuple):
+    """Points at which to predict."""
+
+    points: Array  # (P, d), in the user's units
+    inputs: Array  # in standard coordinates, pulled back to the rows' range
+    excess: Array  # (P,) standard deviations beyond the support; negative inside it
+
+    def take(self, tile: slice) -> "Places":
+        return Places(self.points[tile], self.inputs[tile], self.excess[tile])
+
+
+class Support:
+    """A point is inside when it is in the rows' range, and about as near a row as rows are to each other."""
+
+    def __init__(self, rows: Array) -> None:
+        self.low, self.high, self.centre = rows.min(axis=0), rows.max(axis=0), rows.mean(axis=0)
+        self.unit = np.where(self.high > self.low, rows.std(axis=0), 1e-6 * abs(self.centre) + 1e-12)
+        self.inputs = (rows - self.centre) / self.unit
+        self.axes = None
+        if rows.shape[1] > np.clip(len(rows) // 2, 10, _MOST_SEPARATE_COLUMNS):
+            # So many columns share one length, so their principal axes serve as well, and are fewer.
+            # One more coordinate holds a point's distance from those axes.
+            _, singular, axes = np.linalg.svd(self.inputs, full_matrices=False)
+            self.axes = axes[singular >= 1e-4 * singular[0]].T / np.sqrt(rows.shape[1])
+            self.inputs = np.column_stack([self.inputs @ self.axes, np.zeros(len(rows))])
+        self.box = -_outer_limit(-self.inputs), _outer_limit(self.inputs)
+        if self.axes is not None:
+            # The last axes are fitted to these very rows, and new ones spread wider along them.
+            self.box = self.box[0] - self.inputs[:, 0].std(), self.box[1] + self.inputs[:, 0].std()
+            self.box[1][-1] = _FAR
+        self.tree = KDTree(self.inputs)
+        probes = self.inputs[spread_rows(len(rows), _PROBES)]
+        gaps: list[float] = []
+        for tile in slices(len(probes), _TILE_CELLS // len(rows)):
+            squares = squared_distances(probes[tile], self.inputs)
+            gaps.extend(squares.min(axis=1, where=squares > SAME_PLACE**2, initial=_FAR))
+        self.reach = 1.5 * np.sqrt(np.quantile(gaps, 0.99)) + 2 * SAME_PLACE
+
+    def locate(self, points: Array) -> Places:
+        with np.errstate(over="ignore"):
+            inputs = np.clip((points - self.centre) / self.unit, -_FAR, _FAR)
+        if self.axes is not None:
+            along = inputs @ self.axes
+            across = np.maximum((inputs**2).mean(axis=1) - (along**2).sum(axis=1), 0)
+            inputs = np.column_stack([along, np.sqrt(across)])
+        from_rows = self.tree.query(inputs)[0] - self.reach
+        from_box = np.maximum(self.box[0] - inputs, inputs - self.box[1]).max(axis=1)
+        return Places(points, np.clip(inputs, *self.box), np.maximum(from_rows, from_box))
+
+
+def _outer_limit(inputs: Array) -> Array:
+    """The largest values, plus as much of their tails as leaves about 2 in N new rows beyond any limit."""
+    top = np.sort(inputs, axis=0)[-min(6, len(inputs) // 2) :]
+    tail = top[1:].mean(axis=0) - top[0]
+    return top[-1] + tail * np.log1p(inputs.shape[1]) + 0.02 * np.ptp(inputs, axis=0) + 1e-3
+
+
+def doubt(excess: Array) -> Array:
+    """(P, 1) error of a prediction beyond the support, in standard deviations of the response."""
+    beyond = np.maximum(excess, 0)[:, None]
+    return beyond + np.tanh(4 * beyond)
+
+
+def evened(weights: Array, excess: Array) -> Array:
+    """Beyond the support, the nearest rows say no more than the others."""
+    even = np.minimum(doubt(excess), 1)
+    return weights * (1 - even) + even / weights.shape[1] if even.any() else weights

@@ -1,0 +1,1 @@
+"""Whether to trust a set of samples."""

@@ -1,0 +1,1 @@
+"""The user's data: reading them, and naming their columns."""

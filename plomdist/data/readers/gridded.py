@@ -1,0 +1,128 @@
+"""An array of any dimension seen as a matrix: one axis counts the samples, and the rest are flattened."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.data.readers.source import Source, Window, side_by_side
+from plomdist.errors import PlomError
+
+Box = tuple[slice, ...]
+
+
+class Gridded(Source):
+    """`extent` is the array's own shape, and `grain` the shape of its chunks."""
+
+    def __init__(self, extent: Sequence[int], sample_axis: int, grain: Sequence[int] | None = None) -> None:
+        self.extent, self.sample_axis = tuple(map(int, extent)), sample_axis
+        grain = [min(int(g), size) for g, size in zip(grain or [1] * len(extent), self.extent, strict=True)]
+        self.field_shape = self.without_samples(self.extent)
+        self.shape = (self.extent[sample_axis], math.prod(self.field_shape))
+        self.chunks = (max(1, grain[sample_axis]), _flat_grain(self.field_shape, self.without_samples(grain)))
+
+    @abstractmethod
+    def fill(self, target: Array, box: Box) -> None:
+        """`target[...] = array[box]`."""
+
+    def read_into(self, block: Array, rows: slice, columns: slice) -> None:
+        start = 0
+        for box in self.boxes(rows, columns):
+            sizes = self.without_samples([side.stop - side.start for side in box])
+            # Splitting the last axis always gives a view.
+            target = block[:, start : start + math.prod(sizes)].reshape(len(block), *sizes)
+            self.fill(np.moveaxis(target, 0, self.sample_axis), box)
+            start += math.prod(sizes)
+
+    def boxes(self, rows: slice, columns: slice) -> Iterator[Box]:
+        for box in _boxes(self.field_shape, columns.start, columns.stop):
+            yield (*box[: self.sample_axis], rows, *box[self.sample_axis :])
+
+    def without_samples(self, per_axis: Sequence[Any]) -> tuple[Any, ...]:
+        return (*per_axis[: self.sample_axis], *per_axis[self.sample_axis + 1 :])
+
+
+class Sliceable(Gridded):
+    """A NumPy or dask array, or an xarray variable: a slice of it pickles without the rest."""
+
+    def __init__(self, array: Any, sample_axis: int = 0, grain: Sequence[int] | None = None) -> None:
+        super().__init__(array.shape, sample_axis, grain)
+        self.array = array
+
+    def fill(self, target: Array, box: Box) -> None:
+        target[...] = _computed(self.array[box])
+
+    def bounded_window(self, rows: slice, columns: slice) -> Window:
+        boxes = self.boxes(rows, columns)
+        windows = [partial(_as_matrix, _culled(self.array[box]), self.sample_axis) for box in boxes]
+        return windows[0] if len(windows) == 1 else partial(side_by_side, windows, rows.stop - rows.start)
+
+
+def is_numeric(dtype: Any) -> bool:
+    return getattr(dtype, "kind", "O") in "biuf"
+
+
+def check_array(shape: Sequence[int], dtype: Any, origin: str) -> None:
+    if getattr(dtype, "kind", "") == "c":
+        raise PlomError(f"{origin} holds complex numbers. Give the real and imaginary parts as two arrays.")
+    if not is_numeric(dtype):
+        raise PlomError(f"{origin} holds values of the type {dtype}, and PLoM needs real numbers.")
+    if not len(shape):
+        raise PlomError(f"{origin} is a single number, and PLoM needs one row for each sample.")
+
+
+def _is_dask(array: Any) -> bool:
+    return hasattr(array, "__dask_keys__")
+
+
+def _culled(piece: Any) -> Any:
+    if not _is_dask(piece):
+        return piece
+    import dask
+
+    return dask.optimize(piece)[0]
+
+
+def _computed(piece: Any) -> Array:
+    if _is_dask(piece):
+        from distributed import futures_of, get_client
+
+        # The caller is already one task among many. Only persisted pieces need their cluster.
+        piece = piece.compute(scheduler=get_client() if futures_of(piece) else "synchronous")
+    if type(piece) is not np.ndarray and np.ma.isMaskedArray(piece):  # numpy.ma is slow to import
+        return np.ma.filled(piece.astype(float), np.nan)
+    return np.asarray(piece)
+
+
+def _as_matrix(piece: Any, sample_axis: int) -> Array:
+    values = np.array(np.moveaxis(_computed(piece), sample_axis, 0), np.float64, order="C")
+    return values.reshape(len(values), math.prod(values.shape[1:]))
+
+
+def _flat_grain(shape: tuple[int, ...], grain: tuple[int, ...]) -> int:
+    """The shortest stretch of flattened columns that is made of whole chunks."""
+    for axis, size in enumerate(grain):
+        if size > 1:
+            return max(1, size * math.prod(shape[axis + 1 :]))
+    return 1
+
+
+def _boxes(shape: tuple[int, ...], start: int, stop: int) -> Iterator[Box]:
+    """The few boxes that make up the cells [start, stop) of a C-ordered array, in order."""
+    if start < stop and not shape:
+        yield ()
+        return
+    inner = math.prod(shape[1:])
+    while start < stop:
+        index, offset = divmod(start, inner)
+        if whole := 0 if offset else (stop - start) // inner:
+            yield (slice(index, index + whole), *(slice(0, size) for size in shape[1:]))
+            start += whole * inner
+        else:
+            end = min(inner, stop - index * inner)
+            yield from ((slice(index, index + 1), *box) for box in _boxes(shape[1:], offset, end))
+            start = index * inner + end

@@ -1,0 +1,68 @@
+""".npy and .npz files. Arrays of objects are pickles, and are never loaded."""
+
+import math
+import os
+import struct
+import zipfile
+from functools import partial
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from plomdist.data.readers import memory
+from plomdist.data.readers.dataset import Dataset, Options
+from plomdist.data.readers.gridded import Gridded, Sliceable, check_array
+from plomdist.data.readers.raw import RawFile
+from plomdist.data.readers.variables import Variable, from_variables
+from plomdist.errors import PlomError
+
+
+def open_path(path: str, options: Options) -> Dataset:
+    if path.lower().endswith(".npz"):
+        return _open_archive(path, options)
+    origin = os.path.basename(path)
+    with open(path, "rb") as file:
+        shape, fortran, dtype = _header(file)
+        offset = file.tell()
+    if dtype.names and not dtype.hasobject:
+        return memory.open_object(np.load(path, allow_pickle=False), options, origin)
+    check_array(shape, dtype, origin)
+    if os.path.getsize(path) < offset + math.prod(shape) * dtype.itemsize:
+        raise PlomError(f"{origin} is too short for its shape {shape}: it was cut short. Write it again.")
+    source = RawFile(path, offset, shape, dtype, fortran, options.sample_axis(len(shape)))
+    return memory.from_array(source, origin)
+
+
+def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:
+    old = npy.read_magic(file) == (1, 0)
+    return npy.read_array_header_1_0(file) if old else npy.read_array_header_2_0(file)
+
+
+def _open_archive(path: str, options: Options) -> Dataset:
+    found = {}
+    with zipfile.ZipFile(path) as archive, open(path, "rb") as whole:
+        for entry in archive.infolist():
+            if not entry.filename.endswith(".npy"):
+                continue
+            with archive.open(entry) as file:
+                shape, fortran, dtype = _header(file)
+                header_size = file.tell()
+            name = entry.filename.removesuffix(".npy")
+            if entry.compress_type == zipfile.ZIP_STORED:
+                offset = _content_offset(whole, entry) + header_size
+                found[name] = Variable(shape, dtype, partial(RawFile, path, offset, shape, dtype, fortran))
+            else:
+                found[name] = Variable(shape, dtype, partial(_inflated, path, name))
+    return from_variables(found, options, path)
+
+
+def _content_offset(file: IO[bytes], entry: zipfile.ZipInfo) -> int:
+    """A zip entry's header is 30 bytes, and ends with the lengths of the two fields that follow it."""
+    file.seek(entry.header_offset + 26)
+    return entry.header_offset + 30 + sum(struct.unpack("<HH", file.read(4)))
+
+
+def _inflated(path: str, name: str, sample_axis: int) -> Gridded:
+    with np.load(path, allow_pickle=False) as archive:
+        return Sliceable(archive[name], sample_axis)

@@ -1,0 +1,137 @@
+"""Tables as people save them: delimited text and worksheets."""
+
+import itertools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.data.readers.cells import SPACES, Cells, Row, read_cells
+from plomdist.data.readers.dataset import Dataset, Options, listed, option
+from plomdist.data.readers.numbers import to_number
+from plomdist.data.readers.table_columns import from_table
+from plomdist.data.readers.table_layout import find_header, is_comment, transposed, without_footer
+from plomdist.errors import PlomError
+
+_HEAD = 400  # rows in which the header is sought
+
+
+def open_path(path: str, options: Options) -> Dataset:
+    cells = read_cells(path, options)
+    notes = [cells.note] if cells.note else []
+    turned = options.samples_in_columns
+    if turned:
+        cells = Cells(cells.origin, delimiter=cells.delimiter, grid=transposed(list(cells.rows())))
+    head = _head(cells, options.header or 0)
+    if not head:
+        raise PlomError(f"{cells.origin} is empty.")
+    header, start = find_header(head, options, cells.origin)
+    if start == len(head):
+        raise PlomError(f"{cells.origin} has no rows under its header.")
+    skipped = [row[0] for row in head[:start] if row is not header]
+    if options.delimiter is None:
+        _refuse_lone_decimal_commas(cells, head[:start], head[start:])
+
+    texts: dict[int, dict[int, str]] = {}
+    if plain := _plain_numbers(cells, head[start:], options.decimal):
+        values, lines = plain
+    else:
+        rows = list(cells.rows(head[start][0]))
+        body = without_footer([row for row in rows if not is_comment(row[1]) and (not header or row[1] != header[1])])
+        lines = [line for line, _ in body]
+        skipped += sorted({line for line, _ in rows}.difference(lines))
+        values = _numbers(body, cells.decimal(body, options.decimal), texts)
+    if not header and options.header is None and skipped[:1] and skipped[0] < lines[0]:
+        notes.append(f"No line of {cells.origin} has a name for each column, so they are numbered from 0.")
+    names = _names(header, values, lines, cells) if header else None
+    if names and len(names) > values.shape[1]:
+        values = np.pad(values, ((0, 0), (0, len(names) - values.shape[1])), constant_values=np.nan)
+    if header and not names:
+        notes.append(f"Took line {header[0]} of {cells.origin} to number the columns; --header 0 keeps it.")
+    if skipped:
+        notes.append(f"Skipped what is not data in {cells.origin}: line {listed(list(map(str, skipped)))}.")
+    unit = "column" if turned else "line"
+    return from_table(values, names, texts, lambda row: f"{unit} {lines[row]}", cells.origin, notes, saved=True)
+
+
+def _head(cells: Cells, header_line: int) -> list[Row]:
+    """Enough rows to reach well into the data, and no more, since a row may be very long."""
+    head: list[Row] = []
+    count = 0
+    for row in itertools.islice(cells.rows(), _HEAD + header_line):
+        head.append(row)
+        count += len(row[1])
+        if count > 50_000 and len(head) >= 12 + header_line:
+            break
+    return head
+
+
+def _refuse_lone_decimal_commas(cells: Cells, above: list[Row], body: list[Row]) -> None:
+    """Under a single name, `1,5` is one number or two."""
+    if cells.delimiter != "," or cells.grid or not above or len(above[-1][1]) > 1:
+        return
+    if all(re.fullmatch(r"-?\d+(,\d+([eE][-+]?\d+)?)?", cells.lines[line - 1].strip()) for line, _ in body):
+        for line, row in body:
+            if len(row) == 2:
+                raise PlomError(
+                    f"Line {line} of {cells.origin}, {','.join(row)!r}, may be one number or two. Use "
+                    f"{option('delimiter', ';')} for one with a decimal comma, or --delimiter , for two."
+                )
+
+
+def _plain_numbers(cells: Cells, body: list[Row], decimal: str | None) -> tuple[Array, Sequence[int]] | None:
+    """NumPy's parser is many times faster, where every cell is a plain number."""
+    if cells.grid is not None:
+        return None
+    try:
+        decimal = cells.decimal(body, decimal)
+        numbers = [n for n in range(body[0][0], len(cells.lines) + 1) if cells.lines[n - 1].strip()]
+        lines = [cells.lines[number - 1] for number in numbers]
+        if decimal == ",":
+            if cells.delimiter == "," or any("." in line for line in lines):
+                return None
+            lines = [line.replace(",", ".") for line in lines]
+        delimiter = None if cells.delimiter == SPACES else cells.delimiter
+        return np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2), numbers
+    except (ValueError, PlomError):
+        return None
+
+
+def _numbers(body: list[Row], decimal: str, texts: dict[int, dict[int, str]]) -> Array:
+    """Text becomes NaN, and is recorded in `texts` by column and row."""
+    values = np.full((len(body), max(len(row) for _, row in body)), np.nan)
+    for column, cells in enumerate(itertools.zip_longest(*(row for _, row in body), fillvalue="")):
+        if decimal == "." and "_" not in "".join(cells):  # to Python, 1_2 is 12
+            try:
+                values[:, column] = [float(cell or "nan") for cell in cells]
+                continue
+            except ValueError:
+                pass
+        for row, cell in enumerate(cells):
+            if (number := to_number(cell, decimal)) is None:
+                texts.setdefault(column, {})[row] = cell
+            else:
+                values[row, column] = number
+    return values
+
+
+def _names(header: Row, values: Array, lines: Sequence[int], cells: Cells) -> list[str] | None:
+    line, names = header[0], list(header[1])
+    width = values.shape[1]
+    if names[0] in ("#", "%", "//") and len(names) > width:
+        names = names[1:]
+    names[0] = re.sub(r"^# +(?!of )", "", names[0])  # as numpy.savetxt writes a header
+    if [name for name in names if name] == [str(i) for i in range(len(names) - (not names[0]))]:
+        return None
+    longer = np.flatnonzero(~np.isnan(values[:, len(names) :]).all(axis=1))
+    if len(names) == width - 1 and (np.diff(values[:, 0]) == 1).all() and len(longer) == len(values):
+        return ["", *names]  # R leaves the row numbers without a name
+    if len(longer) or (cells.delimiter == SPACES and len(names) != width):
+        raise PlomError(
+            f"Line {lines[longer[0] if len(longer) else 0]} of {cells.origin} does not have one value for "
+            f"each of the {len(names)} names in line {line}. Correct it (a name or number with the "
+            "delimiter in it needs quotes), or give the line of the names, 0 for none, with "
+            f"{option('header')}."
+        )
+    return names + [""] * (width - len(names))

@@ -1,0 +1,1 @@
+"""The laws that can be fitted to the rows, and sampled."""

@@ -1,0 +1,1 @@
+"""The papers' law: the reduced ISDE on principal components."""

@@ -1,0 +1,1 @@
+"""Gaussian-process regression, which serves the law and the predictions alike."""

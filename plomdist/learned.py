@@ -1,0 +1,91 @@
+"""The result of sampling, with all that can be asked of it."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from plomdist.analysis.conditional.given import Conditional
+from plomdist.analysis.quality.figures import Quality
+from plomdist.analysis.quality.verdict import CAVEAT
+from plomdist.engines import open_engine
+from plomdist.errors import PlomError
+from plomdist.results.jobs import write_fit
+from plomdist.results.markup import card, paragraphs, table
+from plomdist.results.records import read_samples, sample_contents
+from plomdist.results.samples import Samples
+from plomdist.storage.export.writing import export_samples
+from plomdist.storage.store import Store, recognise_store
+from plomdist.storage.workspace import workspace
+
+_ROWS_SHOWN = 5
+_COLUMNS_SHOWN = 8
+
+
+class Learned(Samples):
+    """Samples, and the `PLoM` that drew them.
+
+    Columns go by name, pattern or 0-based index; rows by index, slice or mask. Values are in the data's units.
+    """
+
+    model: Any
+
+    @classmethod
+    def from_store(cls, store: Store, model: Any, once: Callable[..., Any] | None = None) -> "Learned":
+        identity = {name: store.record["identity"][name] for name in ("sampling settings", "constraints")}
+        return cls(model, *read_samples(store, model.fitted.shaping), identity, once)
+
+    @cached_property
+    def quality(self) -> Quality:
+        """Whether to trust the samples: their likeness to the data, the chains' mixing, and a verdict."""
+        with open_engine():  # for its one BLAS thread: many small products crawl on a busy machine
+            return Quality.of(self)
+
+    def given(self, columns: Any, points: Any, **options: Any) -> Conditional:
+        """The conditional law of the other columns, at each row of `points`, (P, len(columns))."""
+        return Conditional(self, columns, points, **options)
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False, engine: Any = None) -> None:
+        """Write a self-contained store.
+
+        Every rank calls this if the samples were drawn under MPI, or if `engine` is a communicator.
+        """
+        if Path(path).suffix.lower() in (".csv", ".npy", ".parquet", ".xlsx"):
+            raise PlomError(f"save writes a zarr store, which {path} does not name. For that format, use export.")
+        with open_engine(engine) as pool:
+            once = self._once if self._once and engine is None else pool.once
+        with workspace(path, once, recognise_store, overwrite=overwrite, adds_to=self.model._identity) as work:
+            once(self.write, work.result)
+
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        columns: Any = None,
+        rows: Any = None,
+        engine: Any = None,
+        *,
+        overwrite: bool = False,
+        resume: bool = False,
+    ) -> None:
+        """Expand the samples into a file whose suffix gives its format: zarr, npy, csv, parquet or xlsx."""
+        described, latent = self.model.columns, self._rows(rows)
+        options: dict[str, Any] = {"fingerprint": self.fingerprint, "overwrite": overwrite, "resume": resume}
+        with open_engine(engine) as pool:
+            export_samples(pool, latent, self.expander, described, described.resolve(columns), path, **options)
+
+    def write(self, path: Path) -> None:
+        record = {"identity": self.model._identity | self._identity, "diagnostics": self.diagnostics.to_json()}
+        write_fit(path, self.model.fitted, record, sample_contents(self.latent, self.shaping, self.diagnostics))
+
+    def _repr_html_(self) -> str:
+        count, width = self.shape
+        shown = range(min(width, _COLUMNS_SHOWN))
+        more = ["…"] * (width > len(shown))
+        rows = [[*row, *more] for row in self.to_numpy(shown, slice(_ROWS_SHOWN)).tolist()]
+        return card(
+            f"{count:,} samples of {width:,} columns, learned from {len(self.model.latent_):,} rows",
+            self.diagnostics.state_html(),
+            table(rows, [*self.model.columns.labels(shown), *more]),
+            paragraphs(f"{CAVEAT} See .quality for whether to trust them."),
+        )

@@ -1,1 +1,0 @@
-"""The mathematics: pure functions of arrays, with no files, workers or printing."""

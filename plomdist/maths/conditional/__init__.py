@@ -1,1 +1,0 @@
-"""Conditional laws from a set of rows, and the search for an optimum on them."""

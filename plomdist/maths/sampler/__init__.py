@@ -1,1 +1,0 @@
-"""The reduced ISDE: its law, its chains and what they measure."""

@@ -1,0 +1,199 @@
+"""The model: fit it to data, then sample it."""
+
+import copy
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from plomdist import progress
+from plomdist.checks import positive_number, whole_number
+from plomdist.constraints import Constraint
+from plomdist.data.readers import read
+from plomdist.engines import Engine, open_engine
+from plomdist.errors import PlomError
+from plomdist.learned import Learned
+from plomdist.reduction.declarations import resolve_bounds
+from plomdist.results.arguments import make_request
+from plomdist.results.diagnostics import Diagnostics
+from plomdist.results.fit import FitSettings
+from plomdist.results.fitted import Fitted
+from plomdist.results.jobs import Location, fit_within, open_job
+from plomdist.results.records import follow_store, read_fit
+from plomdist.results.sample import sample
+from plomdist.storage.store import Store, open_store
+from plomdist.storage.workspace import Workspace
+
+
+class PLoM(Fitted):
+    """Probabilistic learning on manifolds. Rows are samples.
+
+    pca_tol: the share of the scaled data's variance that the principal components may leave out.
+    epsilon, n_basis: the diffusion maps' ε and m; None chooses them from the data.
+    balance: keep the data's mean and covariance. False gives the papers' sampler, which shrinks them.
+    positive: columns that are never negative.
+    bounds: `{columns: (low, high)}`, with None for an open end.
+    continuous: columns that are not discrete, although their values are whole or much repeated.
+    """
+
+    def __init__(
+        self,
+        pca_tol: float = 1e-6,
+        epsilon: float | None = None,
+        n_basis: int | None = None,
+        balance: bool = True,
+        *,
+        positive: Any = (),
+        bounds: Mapping[Any, tuple[float | None, float | None]] | None = None,
+        continuous: Any = (),
+    ) -> None:
+        self.pca_tol = 0.0 if pca_tol == 0 else positive_number("pca_tol", pca_tol)
+        if self.pca_tol >= 1:
+            raise PlomError(f"pca_tol is {pca_tol}. It is the share of variance left out: give less than 1, as 1e-6.")
+        self.epsilon = None if epsilon is None else positive_number("epsilon", epsilon)
+        self.n_basis = None if n_basis is None else whole_number("n_basis", n_basis, 2)
+        self.balance = bool(balance)
+        self.positive, self.bounds, self.continuous = positive, bounds, continuous
+        super().__init__()
+
+    def fit(
+        self,
+        data: Any,
+        engine: Any = None,
+        store: Location | None = None,
+        *,
+        resume: bool = False,
+        overwrite: bool = False,
+    ) -> "PLoM":
+        """Fit to an array, a DataFrame, xarray, zarr or dask data, a path, or a result of `read`.
+
+        With `store`, the fitted model is written there, its basis straight from the workers.
+        """
+        with open_engine(engine) as pool, open_job(store, pool, resume, overwrite) as work:
+            fitted = self._fitted_within(data, pool, work)
+        return self._adopt(fitted, work)
+
+    def sample(
+        self,
+        n_samples: int,
+        constraints: Constraint | Iterable[Constraint] | None = (),
+        seed: int | None = 0,
+        chains: int | None = None,
+        engine: Any = None,
+        store: Location | None = None,
+        *,
+        resume: bool = False,
+        overwrite: bool = False,
+        **options: Any,
+    ) -> Learned:
+        """Draw `n_samples` rows that meet the constraints, or raise a PlomError that says why not.
+
+        With `store`, the job keeps checkpoints for `resume`, and the result is saved there.
+        `seed=None` draws a seed and records it. The options are `strict=False`, to get the best attempt
+        at constraints that are not met; and the papers' `damping` (f₀), `time_step` (Δt), `burn_in` (ℓ₀),
+        `thinning` (M₀) and `constraint_tol` (τ_c).
+        """
+        with open_engine(engine) as pool, open_job(store, pool, resume, overwrite, self._identity) as work:
+            return self._sample_within(n_samples, constraints, seed, chains, options, pool, work)
+
+    def __repr__(self) -> str:
+        if self._fit is None:
+            return (
+                f"PLoM(pca_tol={self.pca_tol}, epsilon={self.epsilon}, n_basis={self.n_basis}, balance={self.balance})"
+            )
+        return (
+            f"<PLoM fitted to {len(self.latent_):,} rows of {len(self.columns):,} columns: "
+            f"{self.n_components_} components, {self.n_basis_} basis vectors, epsilon {self.epsilon_:.3g}>"
+        )
+
+    def _fitted_within(self, data: Any, pool: Engine, work: Workspace | None) -> "PLoM":
+        """A fitted copy. If the job fails, this model stays as it was."""
+        dataset = pool.everywhere(read, data)
+        bounds = resolve_bounds(dataset.columns, self.positive, self.bounds)
+        settings = FitSettings(
+            self.pca_tol, self.epsilon, self.n_basis, bounds, dataset.columns.resolve(self.continuous)
+        )
+        model = copy.copy(self)
+        model._fit, model._identity = fit_within(work, dataset, settings, self.balance, pool)
+        return model
+
+    def _adopt(self, fitted: "PLoM", work: Workspace | None) -> "PLoM":
+        if work:
+            follow_store(fitted.basis, work.result, work.out)
+        self._fit, self._identity = fitted._fit, fitted._identity
+        return self
+
+    def _sample_within(
+        self,
+        count: Any,
+        constraints: Any,
+        seed: Any,
+        chains: Any,
+        options: dict[str, Any],
+        pool: Engine,
+        work: Workspace | None,
+    ) -> Learned:
+        if seed is None:
+            earlier = work.identity.get("sampling settings", {}) if work else {}
+            seed = earlier.get("seed", pool.once(lambda: int(np.random.default_rng().integers(2**53))))
+        request, identity = make_request(self, count, constraints, seed, chains, options, pool)
+        model = copy.copy(self)  # a later fit of this model must not change these samples
+        if work:
+            if work.finished and (work.resumed or "constraints" not in work.identity):  # it holds only a fit
+                work.reopen()
+            work.agree(**self._identity, **identity)
+            if work.finished:
+                progress.report(f"{work.out} is finished already")
+                return pool.everywhere(lambda: Learned.from_store(open_store(work.out), model, pool.once))
+        outcome = sample(self.fitted, request, pool, work.scratch if work else None)
+        diagnostics = Diagnostics.of(outcome, request.targets, self.latent_)
+        learned = Learned(model, outcome.latent, outcome.shaping, diagnostics, identity, pool.once)
+        if work:
+            pool.once(learned.write, work.result)
+        return learned
+
+    @classmethod
+    def _from_store(cls, store: Store) -> "PLoM":
+        identity = store.record["identity"]
+        model = cls(**{name: value for name, value in identity["model settings"].items() if name != "declarations"})
+        model._fit, model._identity = (read_fit(store), {name: identity[name] for name in ("model settings", "data")})
+        return model
+
+
+def learn(
+    data: Any,
+    out: Location,
+    n_samples: int,
+    *,
+    model: PLoM | None = None,
+    constraints: Constraint | Iterable[Constraint] | None = (),
+    seed: int | None = 0,
+    chains: int | None = None,
+    engine: Any = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    **options: Any,
+) -> Learned:
+    """`fit` and `sample` as one job, with checkpoints, whose result is the store `out`."""
+    model = model or PLoM()
+    whole_number("The number of samples", n_samples)
+    with open_engine(engine) as pool, open_job(out, pool, resume, overwrite) as work:
+        fitted = model._fitted_within(data, pool, work)
+        learned = fitted._sample_within(n_samples, constraints, seed, chains, options, pool, work)
+    model._adopt(fitted, work)
+    return learned
+
+
+def load(path: Location, *, verify: bool = False) -> Learned:
+    """Open a saved result. Each chunk is checked when it is read, or all at once with `verify`."""
+    store = open_store(path)
+    if "latent" not in store.arrays:
+        raise PlomError(f"{store.path} holds a fitted model but no samples. Open it with load_model, and sample it.")
+    if verify:
+        store.verify()
+    return Learned.from_store(store, PLoM._from_store(store))
+
+
+def load_model(path: Location) -> PLoM:
+    """The fitted model of a store, with or without samples."""
+    return PLoM._from_store(open_store(path))

@@ -1,1 +1,0 @@
-"""Conditional statistics and optimization, from learned samples."""

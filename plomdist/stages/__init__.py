@@ -1,1 +1,0 @@
-"""The loops that hand pure tasks to an engine: reduce, sample, solve, expand."""

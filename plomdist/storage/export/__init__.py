@@ -1,0 +1,1 @@
+"""Expanding samples into files."""

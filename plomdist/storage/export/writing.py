@@ -1,0 +1,244 @@
+"""Expanding learned samples into a file or a zarr store, a tile at a time."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plomdist import progress
+from plomdist.arrays import Array, slices
+from plomdist.data.columns import Columns
+from plomdist.data.columns.extras import need
+from plomdist.engines import Engine
+from plomdist.errors import PlomError
+from plomdist.storage.export import tables, zarr_group
+from plomdist.storage.export.npy import NpyFile, NpyStrip
+from plomdist.storage.export.zarr_group import CHUNK_COLUMNS, ZarrStrip, even_size
+from plomdist.storage.store import digest, recognise_store
+from plomdist.storage.workspace import Identity, Workspace, workspace
+
+Expander = Callable[[Array], Array]
+Strip = tuple[ZarrStrip | NpyStrip, Array, int]  # where some columns go, which they are, and a tile's rows
+
+_LABEL = "Exporting"
+_TILE_VALUES = 1 << 20
+_TASK_VALUES = 1 << 24  # at most; a task loads its piece of the basis once, for all its tiles
+_TEXT_VALUES = 1 << 17
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
+
+
+@dataclass
+class _Job:
+    pool: Engine
+    work: Workspace
+    latent: Array
+    expander_for: Callable[[Array], Expander]
+    columns: Columns
+    indices: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.latent), len(self.indices)
+
+    @property
+    def shared_latent(self) -> NpyFile:
+        """Workers read their rows from the disk, rather than each task carrying a copy."""
+        return NpyFile(self.work.scratch / "latent.npy", (len(self.latent), self.latent.shape[1]))
+
+
+def export_samples(
+    pool: Engine,
+    latent: Array,
+    expander_for: Callable[[Array], Expander],
+    columns: Columns,
+    indices: Array,
+    path: str | os.PathLike[str],
+    *,
+    fingerprint: str,
+    overwrite: bool = False,
+    resume: bool = False,
+) -> None:
+    """Write the columns `indices` of the rows `latent`, in the format that the suffix of `path` names.
+
+    Tiles depend on the shape alone, so any engine, and a resumed export, gives the same bits.
+    """
+    suffix = Path(path).suffix.lower()
+    _check_request(path, suffix, len(latent), len(indices))
+    recognise = zarr_group.recognise_export if suffix == ".zarr" else _recognise_file
+    with workspace(path, pool.once, recognise, resume=resume, overwrite=overwrite) as work:
+        work.agree(run=fingerprint, rows=digest(latent), columns=digest(indices))
+        if not work.finished:
+            _WRITERS[suffix](_Job(pool, work, latent, expander_for, columns, indices))
+
+
+def _check_request(path: str | os.PathLike[str], suffix: str, rows: int, width: int) -> None:
+    if suffix not in _WRITERS:
+        raise PlomError(f"The format of {path} is not known. End its name in one of {', '.join(_WRITERS)}.")
+    if not rows or not width:
+        raise PlomError(f"There is nothing to export: {rows:,} rows and {width:,} columns were picked.")
+    remedy = f"and this export has {rows:,} rows and {width:,} columns. Pick fewer, or export to .zarr or .npy."
+    if suffix == ".xlsx":
+        need("openpyxl", "excel", "Writing a workbook")
+        if rows > _SHEET_ROWS or width > _SHEET_COLUMNS:
+            raise PlomError(f"A worksheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, {remedy}")
+    if suffix == ".parquet" and width > _SHEET_COLUMNS:  # its footer grows with columns times row groups
+        raise PlomError(f"Parquet is written with at most {_SHEET_COLUMNS:,} columns, {remedy}")
+    for parent in Path(path).expanduser().resolve().parents:
+        if recognise_store(parent) is not None:
+            raise PlomError(f"{path} is inside the run {parent}. Choose a place outside it.")
+
+
+def _recognise_file(path: Path) -> Identity | None:
+    return {} if path.is_file() else None
+
+
+def _to_zarr(job: _Job) -> None:
+    arrays, coordinates = zarr_group.lay_out(job.columns, job.indices, len(job.latent))
+    _prepare(job, sum(array.stored_bytes for array in arrays))
+    job.work.agree(arrays=[*(array.name for array in arrays), *coordinates])
+    job.pool.once(zarr_group.create_arrays, job.work.result, arrays, coordinates)
+    strips: list[Strip] = [
+        (ZarrStrip(job.work.result / array.name, at, own.shape, array.chunks), own.ravel(), array.chunks[0])
+        for array in arrays
+        for at, own in array.strips()
+    ]
+    _fill(job, strips, _LABEL)
+    job.pool.once(zarr_group.seal, job.work.result, job.work.identity)
+
+
+def _to_npy(job: _Job) -> None:
+    _prepare(job, 8 * job.shape[0] * job.shape[1])
+    _fill_npy(job, job.work.result, _LABEL)
+
+
+def _to_csv(job: _Job) -> None:
+    rows, width = job.shape
+    trial = job.expander_for(job.indices[:CHUNK_COLUMNS])(job.latent[:8])
+    # Every band of rows needs the whole basis, so a wide export is expanded by strips of columns first.
+    wide = width > CHUNK_COLUMNS
+    _prepare(job, int((len(tables.csv_lines(trial)) / trial.size + 8 * wide) * rows * width))
+    if wide:
+        values_of: Callable[[slice], Array] = _fill_npy(job, job.work.scratch / "values.npy", "Expanding").read
+    else:
+        values_of = partial(_expand, job.expander_for(job.indices), job.shared_latent)
+
+    file = tables.CsvFile(job.work.result, job.work.scratch / "bands.json")
+    done = job.pool.once(file.start, tables.csv_header(tables.headings(job.columns, job.indices)))
+    bands = slices(rows, _TEXT_VALUES // width)
+    label = _LABEL if job.pool.is_root else None
+    progress.report(label, done, len(bands))
+    while done < len(bands):
+        batch = bands[done : done + min(4 * job.pool.workers, 32)]
+        done += len(batch)
+        job.pool.once(file.append, job.pool.map(_as_text, batch, values_of), done)
+        progress.report(label, done, len(bands))
+
+
+def _to_table(write: Callable[..., None], bytes_per_value: int, job: _Job) -> None:
+    """One process writes these formats, from the start."""
+    rows, width = job.shape
+    job.pool.once(_check_room, job, bytes_per_value * rows * width)
+
+    def bands() -> Iterator[Array]:
+        expand, pieces = job.expander_for(job.indices), slices(rows, max(512, _TILE_VALUES // width))
+        for done, piece in enumerate(pieces):
+            progress.report(_LABEL, done, len(pieces))
+            yield expand(job.latent[piece])
+        progress.report(_LABEL, len(pieces), len(pieces))
+
+    job.pool.once(write, job.work.result, tables.headings(job.columns, job.indices), bands())
+
+
+_WRITERS: dict[str, Callable[[_Job], None]] = {
+    ".zarr": _to_zarr,
+    ".npy": _to_npy,
+    ".csv": _to_csv,
+    ".parquet": partial(_to_table, tables.write_parquet, 8),
+    ".xlsx": partial(_to_table, tables.write_workbook, 12),
+}
+
+
+def _prepare(job: _Job, size: int) -> None:
+    def prepare() -> None:
+        _check_room(job, size + 8 * job.latent.size)
+        job.shared_latent.create()
+        for rows in slices(len(job.latent), _TILE_VALUES // max(1, job.latent.shape[1])):
+            job.shared_latent.write(rows.start, 0, job.latent[rows])
+
+    job.pool.once(prepare)
+
+
+def _check_room(job: _Job, size: int) -> None:
+    folder = job.work.scratch.parent
+    found = [file.stat() for file in folder.rglob("*") if file.is_file()]
+    written = sum(min(entry.st_size, 512 * getattr(entry, "st_blocks", entry.st_size)) for entry in found)
+    if size - written > (free := shutil.disk_usage(folder).free):
+        raise PlomError(
+            f"Exporting {job.shape[0]:,} rows of {job.shape[1]:,} columns takes {_in_words(size - written)}, "
+            f"and the disk of {job.work.out} has {_in_words(free)} free. Pick fewer with --columns or "
+            "--rows, or choose another disk."
+        )
+
+
+def _in_words(size: float) -> str:
+    power = min(4, (len(str(int(size))) - 1) // 3)
+    return f"{size / 1000**power:,.1f} {['B', 'kB', 'MB', 'GB', 'TB'][power]}"
+
+
+def _fill_npy(job: _Job, path: Path, label: str) -> NpyFile:
+    file, width = NpyFile(path, job.shape), even_size(job.shape[1], CHUNK_COLUMNS)
+    job.pool.once(file.create)
+    strips: list[Strip] = [
+        (NpyStrip(file, span.start, job.work.scratch), job.indices[span], _TILE_VALUES // width)
+        for span in slices(job.shape[1], width)
+    ]
+    _fill(job, strips, label)
+    return file
+
+
+def _fill(job: _Job, strips: list[Strip], label: str) -> None:
+    task_values = min(_TASK_VALUES, job.shape[0] * job.shape[1] // 256)
+    items = []
+    for target, indices, height in strips:
+        expand, tiles = _Later(job.expander_for, indices), slices(job.shape[0], height)
+        items += [(target, expand, tiles[run]) for run in slices(len(tiles), task_values // (height * len(indices)))]
+    job.pool.map(_write_tiles, items, job.shared_latent, label=label)
+
+
+@dataclass
+class _Later:
+    """An expander that is made when its task starts, or is sent, and so is freed when the task ends."""
+
+    expander_for: Callable[[Array], Expander]
+    indices: Array
+
+    def __call__(self) -> Expander:
+        return self.expander_for(self.indices)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (_itself, self())
+
+
+def _itself(expander: Expander) -> Expander:
+    return expander
+
+
+def _write_tiles(item: tuple[ZarrStrip | NpyStrip, Callable[[], Expander], list[slice]], latent: NpyFile) -> None:
+    target, make_expander, tiles = item
+    if tiles := [rows for rows in tiles if not target.has(rows)]:
+        expand = make_expander()
+        for rows in tiles:
+            target.write(rows, _expand(expand, latent, rows))
+
+
+def _expand(expand: Expander, latent: NpyFile, rows: slice) -> Array:
+    return expand(latent.read(rows).astype(np.float32))
+
+
+def _as_text(rows: slice, values_of: Callable[[slice], Array]) -> bytes:
+    return tables.csv_lines(values_of(rows))

@@ -1,0 +1,1 @@
+"""Studies that fit the model again on parts of the data."""

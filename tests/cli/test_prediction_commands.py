@@ -1,0 +1,147 @@
+"""predict, optimize, validate and the design example, as a user runs them, on every engine."""
+
+import io
+import json
+import os
+import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import plomdist
+from plomdist.cli.main import main
+
+ROOT = Path(__file__).parents[2]
+MPIEXEC = shutil.which("mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    """A constrained result, with its data beside it."""
+    folder, rng = tmp_path_factory.mktemp("prediction"), np.random.default_rng(0)
+    a, b, noise = rng.random((3, 80))
+    table = pd.DataFrame({"a": a, "b (mm)": b, "=y": (a - 0.4) ** 2 + b + 0.1 * noise, "z": a + 0.2 * noise**2})
+    table.to_csv(folder / "data.csv", index=False)
+    constraint = plomdist.Moments("z", mean=0.6)
+    plomdist.learn(folder / "data.csv", folder / "run.zarr", 2000, constraints=constraint)
+    return folder / "run.zarr"
+
+
+@pytest.fixture
+def command(capsys, monkeypatch, tmp_path, run):
+    monkeypatch.chdir(tmp_path)
+
+    def call(line, status=0):
+        assert main(shlex.split(line.replace("RUN", str(run)))) == status
+        return capsys.readouterr()[status]
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("table", "options"),
+    [
+        ("a,b (mm)\n0.5,0.25\n9,0.5\n", ""),
+        ("case;B (mm);a;z\nfirst;0,25;0,5;\nsecond;0,5;9;\n", ""),
+        ("0.5 0.25\n9 0.5\n", "--given a 'b (mm)'"),
+        ("a,z,b (mm),other\n0.5,1,0.25,3\n9,1,0.5,4\n", "--given a 'b (mm)'"),
+    ],
+)
+def test_predict(command, run, table, options):
+    Path("points.csv").write_text(table)
+    result = pd.read_csv(io.StringIO(command(f"predict RUN points.csv --above 0.5 {options}")))
+    given = plomdist.load(run).given([0, 1], [[0.5, 0.25], [9, 0.5]])
+    np.testing.assert_allclose(result["'=y_mean"], given.mean("=y")[:, 0], rtol=1e-5)
+    np.testing.assert_allclose(result["z_q95"], given.quantile("z", 0.95)[:, 0], rtol=1e-5)
+    np.testing.assert_allclose(result["z_above_0.5"], given.exceedance("z", 0.5)[:, 0], rtol=1e-5)
+    assert result["outside_data"].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_predictions_are_written_once(command, suffix):
+    line = f"predict RUN --at a=0.5 --outputs z --quantiles --out out.{suffix}"
+    command(line)
+    assert plomdist.read(f"out.{suffix}").columns.names == ["a", "z_mean", "z_std", "outside_data"]
+    assert "--overwrite" in command(line, 1)
+    command(f"{line} --overwrite")
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "words"),
+    [
+        ("a,b (m)\n0.5,0.2\n", "", r"Did you mean 'b \(mm\)'"),
+        ("a,z\n0.5,0.2\n0.4,high\n0.3,0.1\n", "", "'high' in line 3"),
+        ("0.5,0.2\n0.4,0.3\n", "", "--given"),
+        ("a\n0.5\n", "--given a z", "has no column z"),
+        ("a\n0.5\n", "--at a=1", "either"),
+        ("a\n0.5\n", "--out out.txt", "format"),
+    ],
+)
+def test_predict_refusals(command, table, options, words):
+    Path("points.csv").write_text(table)
+    assert re.search(words, command(f"predict RUN points.csv {options}", 1))
+
+
+def test_optimize(command, run):
+    start = "optimize RUN --design a 'b (mm)' --minimize 'quantile(=y, 90%)' --bounds 'b (mm)=0.2:'"
+    printed = json.loads(command(f"{start} --subject-to 'probability(z > 0.4) < 0.1' 'z>-1' --json"))
+    limits = [plomdist.Probability("z", above=0.4) < 0.1, plomdist.Mean("z") > -1]
+    expected = plomdist.optimize(plomdist.load(run), [0, 1], plomdist.Quantile("=y", 0.9), limits, {1: (0.2, None)})
+    assert printed == expected.to_json()
+    assert "No design meets" in command(f"{start} --subject-to z", 1)
+    assert "not understood" in command(f"{start} --subject-to 'z < a'", 1)
+
+
+def test_validate(command, run):
+    assert "coverage" in command(f"validate {run.parent / 'data.csv'} --given 0:2 --outputs z --out rows.csv")
+    np.testing.assert_allclose(pd.read_csv("rows.csv")["z_observed"], pd.read_csv(run.parent / "data.csv")["z"])
+
+
+def test_design_example(command):
+    output = command("example design --rows 300 --samples 600")
+    assert Path("design-example/contours.png").exists()
+    assert command(output.splitlines()[-1].replace("plomdist", "", 1)) in output
+
+
+def test_script_and_manual(command):
+    runpy.run_path(str(ROOT / "examples" / "predict_and_optimize.py"))
+    manual = (ROOT / "docs" / "prediction.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
+
+
+def answers(run, engine):
+    learned, points = plomdist.load(run), np.random.default_rng(1).random((50, 2))
+    parts = [plomdist.optimize(learned, [0, 1], 2, plomdist.Mean(3) < 0.4, engine=engine).x]
+    for options in ({}, {"tuning": "shared"}, {"method": "kernel"}):
+        given = learned.given([0, 1], points, engine=engine, **options)
+        parts += [given.mean(), given.std(), given.quantile(None, 0.9), given.sample(None, 3)]
+    parts.append(plomdist.validate(run.parent / "data.csv", [0, 1], folds=2, engine=engine).low)
+    return np.concatenate([part.ravel() for part in parts])
+
+
+def test_dask_gives_the_same_bits(run):
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
+        np.testing.assert_array_equal(answers(run, client), answers(run, 1))
+
+
+@pytest.mark.skipif(not MPIEXEC, reason="no mpiexec")
+def test_mpi_gives_the_same_bits(run, tmp_path):
+    subprocess.run([MPIEXEC, "-n", "2", sys.executable, __file__, run, tmp_path], check=True, timeout=300)
+    expected = answers(run, 3)
+    for rank in range(2):
+        np.testing.assert_array_equal(np.load(tmp_path / f"{rank}.npy"), expected)
+
+
+if __name__ == "__main__":
+    from mpi4py import MPI
+
+    np.save(Path(sys.argv[2], f"{MPI.COMM_WORLD.rank}.npy"), answers(Path(sys.argv[1]), MPI.COMM_WORLD))

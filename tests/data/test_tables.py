@@ -1,0 +1,183 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from plomdist import PlomError, read
+
+PUBLIC = Path(__file__).parents[3] / "shared" / "data"
+NAMES = ["load", "durée", "n"]
+VALUES = [[1250.5, -0.25, 3], [22000, 1e-05, 4], [7.125, 2, 9]]
+BODY = "1250.5,-0.25,3\n22000,1e-05,4\n7.125,2,9\n"
+CLEAN = "load,durée,n\n" + BODY
+
+
+@pytest.fixture
+def table(tmp_path):
+    def read_text(text, saved_as="utf-8", **options):
+        (tmp_path / "a.csv").write_bytes(text.encode(saved_as))
+        return read(tmp_path / "a.csv", **options)
+
+    return read_text
+
+
+FORMS = {
+    "clean": CLEAN,
+    "byte-order mark": "\ufeff" + CLEAN,
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "runs of spaces": CLEAN.replace(",", "   ").replace("\n", " \n  "),
+    "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "title": "Results, run 3\nAuthor,Ana\nSeed,12\n\n" + CLEAN,
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "trailing delimiter": CLEAN.replace("\n", ",\n"),
+    "units": "load,durée,n\nkN,[s],-\n" + BODY,
+    "comments": "# made by hand\n# load durée n\n" + BODY.replace(",", " ") + "# end\n",
+    "footer": CLEAN + "\nSource: the lab\n",
+    "repeated header": CLEAN.replace("\n22000", "\nload,durée,n\n22000"),
+    "thousands": CLEAN.replace("1250.5", '"1,250.5"').replace("22000", '"22,000"'),
+    "continental thousands": "load;durée;n\n1.250,5;−0,25;3\n22.000;1,0D-05;4\n7,125;2;9\n",
+    "decomposed accent": CLEAN.replace("é", "e\u0301"),
+    "pandas index": pd.DataFrame(VALUES, columns=NAMES).to_csv(),
+    "R row numbers": '"load" "durée" "n"\n"1" 1250.5 -0.25 3\n"2" 22000 1e-05 4\n"3" 7.125 2 9\n',
+    "totals": "id,load,durée,n\n1,1250.5,-0.25,3\n2,22000,1e-05,4\n5,7.125,2,9\nTotal,23257.625,1.75,16\n",
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_forms_give_the_clean_result(table, form):
+    data = table(FORMS[form])
+    assert (data.columns.names, data.to_numpy().tolist()) == (NAMES, VALUES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        BODY,
+        "My results\n" + BODY,
+        "0,1,2\n" + BODY,
+        ",0,1,2\n0," + BODY.replace("\n2", "\n1,2").replace("\n7", "\n2,7"),
+    ],
+)
+def test_no_names(table, text):
+    data = table(text)
+    assert (data.columns.names, data.to_numpy().tolist()) == (None, VALUES)
+
+
+def test_options(table, tmp_path):
+    assert table(CLEAN, "cp1252", encoding="cp1252").columns.names == NAMES
+    assert table(CLEAN, "utf-16", encoding="utf-16").columns.names == NAMES
+    assert table("10,20.5,30\n" + BODY, header=1).columns.names == ["10", "20.5", "30"]
+    assert table("0,1,2\n" + BODY, header=0).shape == (4, 3)
+    assert table("a;b\n1,234;5\n2;3\n", decimal=",").to_numpy()[0, 0] == 1.234
+    assert table("a;b\n1,234;5\n2;3\n", decimal=".").to_numpy()[0, 0] == 1234
+    assert table("a\n1,5\n2,25\n", delimiter=";").to_numpy().tolist() == [[1.5], [2.25]]
+    turned = table(pd.DataFrame(VALUES, columns=NAMES).T.to_csv(), samples_in_columns=True)
+    assert (turned.columns.names, turned.to_numpy().tolist()) == (NAMES, VALUES)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert read(tmp_path / "a.csv.gz").to_numpy().tolist() == VALUES
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a,b\n#DIV/0!,1\n2,3\n4,5\n", "'a' .* line 2"),
+        ("x,2020\n1,2\n3,4\n5,6\n", "'x' in line 1.*--header"),
+        ("a,b\n", "No rows of numbers"),
+        (CLEAN.replace("22000", "#DIV/0!"), "'load' .* '#DIV/0!' in line 3.*--drop load"),
+        (CLEAN.replace("22000", "22_000"), "'22_000' in line 3"),
+        (CLEAN.replace("22000", "#VALEUR"), "'#VALEUR' in line 3"),
+        (CLEAN.replace("22000", ""), "'load' .* line 3.*--missing drop-rows"),
+        (CLEAN.replace(",2,9", ""), "'durée' .* line 4"),
+        (CLEAN.replace("22000", "22,000"), "Line 3 .* 3 names"),
+        ("a;b\n1,234;5\n2;3\n", "line 2 .* '1,234'.*--decimal"),
+        ("a\n1,5\n2,25\n", "one number or two"),
+        ("a,b\n" + BODY, "Line 2 .* 2 names"),
+    ],
+)
+def test_refusals_name_the_cause(table, text, message):
+    with pytest.raises(PlomError, match=message):
+        table(text)
+
+
+def test_a_numeric_line_above_a_narrow_table(table):
+    assert table("Seed,12\n# of storeys,b\n2,3\n4,5\n7,1\n").columns.names == ["# of storeys", "b"]
+
+
+def test_another_encoding_is_named(table):
+    with pytest.raises(PlomError, match=r"not UTF-8.*--encoding"):
+        table(CLEAN, "cp1252")
+
+
+def test_what_is_left_out_is_noted(table):
+    text = "step,kind,a,none,a,b\n0,x,1.5,,2,7\n1,y,NA,,3,7\n2,z,4,,5,7\n3,z,4,,5,7\n"
+    data = table(text, drop="kind", missing="drop-rows")
+    assert (data.columns.names, data.to_numpy().tolist()) == (["a", "a.1", "b"], [[1.5, 2, 7], [4, 5, 7], [4, 5, 7]])
+    notes = " ".join(data.notes)
+    assert all(words in notes for words in ("'step', a row counter", "empty column: 'none'", "1 of 4 rows", "'a.1'"))
+    assert table(text, drop="kind", missing="drop-columns").columns.names == ["a.1", "b"]
+    assert table(text, columns=["b", "step"]).columns.names == ["b", "step"]
+
+
+def test_workbooks(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["About these results"])
+    for title, rows in (("runs", [["Title"], [], NAMES, *VALUES]), ("other", [["x"], [1.234], [2]])):
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append([None, *row])
+    book.save(tmp_path / "a.xlsx")
+    data = read(tmp_path / "a.xlsx")
+    assert (data.columns.names, data.to_numpy().tolist()) == (NAMES, VALUES)
+    assert read(tmp_path / "a.xlsx", sheet="other").to_numpy().tolist() == [[1.234], [2]]
+    with pytest.raises(PlomError, match="It has: Sheet, runs, other"):
+        read(tmp_path / "a.xlsx", sheet="run")
+
+
+@settings(derandomize=True, max_examples=60, deadline=None)
+@given(
+    arrays(float, st.tuples(st.integers(3, 6), st.integers(2, 4)), elements=st.floats(-1e300, 1e300)),
+    st.sampled_from([(",", "."), (";", ","), ("\t", ","), ("\t", "."), ("  ", "."), ("|", ".")]),
+    st.sampled_from(["", "A title\n", "x\n\n"]),
+    st.sampled_from(["", "\nEnd of file\n"]),
+)
+def test_every_bit_survives(tmp_path_factory, values, marks, title, footer):
+    values[0, 0] = 2.5
+    rows = [[f"c{i}" for i in range(values.shape[1])], *([repr(x) for x in row] for row in values.tolist())]
+    path = tmp_path_factory.getbasetemp() / "bits.txt"
+    path.write_text(title + "\n".join(marks[0].join(row).replace(".", marks[1]) for row in rows) + footer)
+    data = read(path)
+    assert data.columns.names == rows[0]
+    assert np.array_equal(data.to_numpy(), values)
+
+
+@pytest.mark.skipif(not PUBLIC.is_dir(), reason="the public tables are not here")
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("response_rcf12_msa_la_nc.csv", (475, 27)),
+        ("EDP_.csv", (2000, 13)),
+        ("DL_summary.csv", (2000, 15)),
+        ("data_example2D.csv", (199, 2)),
+        ("spiral_data_noisy2.txt", (301, 3)),
+    ],
+)
+def test_public_tables(table, name, shape):
+    data = read(PUBLIC / name)
+    layout = {"sep": "\t", "header": None} if name.endswith(".txt") else {}
+    expected = pd.read_csv(PUBLIC / name, **layout).dropna(axis=1)
+    assert data.shape == shape
+    assert np.allclose(data.to_numpy(), expected.iloc[:, -shape[1] :], rtol=1e-12, atol=0)
+    continental = "Titre\n\n" + (PUBLIC / name).read_text().replace(",", ";").replace(".", ",")
+    assert np.array_equal(table(continental).to_numpy(), data.to_numpy())
