@@ -10,7 +10,8 @@ from families import SHARED_DATA
 import plomdist
 from plomdist.cli.main import main
 
-FILES = sorted(path.name for path in SHARED_DATA.glob("*") if path.suffix != ".md")
+TABLES = ["DL_summary.csv", "EDP_.csv", "data_example2D.csv", "response_rcf12_msa_la_nc.csv", "spiral_data_noisy2.txt"]
+FILES = [name for name in TABLES if (SHARED_DATA / name).exists()]
 pytestmark = pytest.mark.skipif(not FILES, reason="the public tables are not beside the checkout")
 
 

@@ -25,6 +25,8 @@ class Columns:
 
     The parts' cells are numbered consecutively. `runs` lists, as [start, stop) pairs, the cells that are
     the columns, so that a field which lost some of its cells still costs no memory per column.
+
+    categories: for each column of texts, by index, the texts that its codes 0, 1, 2... stand for.
     """
 
     def __init__(
@@ -33,7 +35,9 @@ class Columns:
         runs: Any = None,
         coordinates: Mapping[str, Coordinate] | None = None,
         sample_dim: str = "sample",
+        categories: Mapping[int, Sequence[str]] | None = None,
     ) -> None:
+        self.categories = {int(index): list(texts) for index, texts in (categories or {}).items()}
         self.parts = list(parts)
         self.coordinates = dict(coordinates or {})
         self.sample_dim = sample_dim
@@ -64,7 +68,14 @@ class Columns:
                     f"The name {name!r} is in more than one of the joined data sets. Rename it in one, "
                     "or join them in Python as {'a': first, 'b': second}, which prefixes the names."
                 )
-        return cls.unnamed(len(joined)) if joined.is_unnamed else joined
+        joined = cls.unnamed(len(joined)) if joined.is_unnamed else joined
+        firsts = np.cumsum([0, *map(len, pieces)]).tolist()
+        joined.categories = {
+            first + index: texts
+            for piece, first in zip(pieces, firsts, strict=False)
+            for index, texts in piece.categories.items()
+        }
+        return joined
 
     def __len__(self) -> int:
         return int(self._run_offsets[-1])
@@ -113,6 +124,33 @@ class Columns:
 
     def select(self, indices: Array) -> "Columns":
         """The description of these columns alone, numbered from 0."""
+        chosen = self._layout_of(indices)
+        chosen.categories = self.categories_among(indices)
+        return chosen
+
+    def categories_among(self, indices: Any) -> dict[int, list[str]]:
+        """The texts of those of the columns `indices` that are categories, by position in `indices`."""
+        places = np.flatnonzero(np.isin(indices, list(self.categories))).tolist()
+        return {place: self.categories[int(indices[place])] for place in places}
+
+    def encode(self, indices: Any, values: Any) -> Array:
+        """`values`, (..., len(indices)), as floats: a category's text becomes its code. A code stays as it is."""
+        if not (categories := self.categories_among(indices)):
+            return np.asarray(values, float)
+        cells = np.array(values, object, ndmin=1)
+        table = cells.reshape(-1, len(indices))
+        for place, texts in categories.items():
+            codes: dict[Any, int] = {code: code for code in range(len(texts))}
+            codes |= {text: code for code, text in enumerate(texts)}
+            if unknown := [cell for cell in table[:, place] if cell not in codes]:
+                raise PlomError(
+                    f"{unknown[0]!r} is not a category of {self.label(indices[place])!r}. "
+                    f"Give one of {', '.join(map(repr, texts))}."
+                )
+            table[:, place] = [codes[cell] for cell in table[:, place]]
+        return table.astype(float).reshape(cells.shape)
+
+    def _layout_of(self, indices: Array) -> "Columns":
         if self.is_unnamed:
             return Columns.unnamed(len(indices))
         if all(isinstance(part, list) for part in self.parts):
@@ -146,13 +184,14 @@ class Columns:
             "runs": self.runs.tolist(),
             "coordinates": {name: value.to_json() for name, value in self.coordinates.items()},
             "sample_dim": self.sample_dim,
+            **({"categories": [[*item] for item in sorted(self.categories.items())]} if self.categories else {}),
         }
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Columns":
         parts = [Field.from_json(part) if isinstance(part, dict) else list(part) for part in saved["parts"]]
         coordinates = {name: Coordinate.from_json(value) for name, value in saved["coordinates"].items()}
-        return cls(parts, saved["runs"], coordinates, saved["sample_dim"])
+        return cls(parts, saved["runs"], coordinates, saved["sample_dim"], dict(saved.get("categories", ())))
 
     def to_pandas(self, values: Array, indices: Any) -> "pandas.DataFrame":
         """`values`, whose columns are the columns `indices`, under their names."""

@@ -46,6 +46,15 @@ class Flaw:
     rows: dict[int, str] = field(default_factory=dict)  # where the cells at fault are, in words
 
 
+@dataclass(frozen=True, eq=False)
+class Failures:
+    """The runs that failed. Their outputs hold finite stand-ins, which are not to be learned from."""
+
+    flag: int  # the added column: 1 in a failed run, else 0
+    columns: Array  # the indices of the outputs that a failed run lacks
+    rows: Array  # (N,), True in a failed run
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
     """Data ready to be read in blocks. `notes` say what was left out, and `origin` where it came from."""
@@ -56,6 +65,8 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     flaws: dict[int, list[Flaw]] = field(default_factory=dict)
     is_one_array: bool = False  # and so has no name of its own
+    weights: Array | None = None  # (N,), positive, with a mean of 1
+    failures: Failures | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
