@@ -55,7 +55,8 @@ class Learned(Samples):
             raise PlomError(f"save writes a zarr store, which {path} does not name. For that format, use export.")
         with open_engine(engine) as pool:
             once = self._once if self._once and engine is None else pool.once
-        with workspace(path, once, recognise_store, overwrite=overwrite, adds_to=self.model._identity) as work:
+        options: dict[str, Any] = {"adds_to": self.model._identity, "marks": self.model.fitted.data_marks}
+        with workspace(path, once, recognise_store, overwrite=overwrite, **options) as work:
             once(self.write, work.result)
 
     def export(
@@ -71,6 +72,7 @@ class Learned(Samples):
         """Expand the samples into a file whose suffix gives its format: zarr, npy, csv, parquet or xlsx."""
         described, latent = self.model.columns, self._rows(rows)
         options: dict[str, Any] = {"fingerprint": self.fingerprint, "overwrite": overwrite, "resume": resume}
+        options["marks"] = self.model.fitted.data_marks
         with open_engine(engine) as pool:
             export_samples(pool, latent, self.expander, described, described.resolve(columns), path, **options)
 

@@ -69,7 +69,7 @@ class PLoM(Fitted):
 
         With `store`, the fitted model is written there, its basis straight from the workers.
         """
-        with open_engine(engine) as pool, open_job(store, pool, resume, overwrite) as work:
+        with open_engine(engine) as pool, open_job(store, pool, resume, overwrite, data=data) as work:
             fitted = self._fitted_within(data, pool, work)
         return self._adopt(fitted, work)
 
@@ -177,7 +177,7 @@ def learn(
     """`fit` and `sample` as one job, with checkpoints, whose result is the store `out`."""
     model = model or PLoM()
     whole_number("The number of samples", n_samples)
-    with open_engine(engine) as pool, open_job(out, pool, resume, overwrite) as work:
+    with open_engine(engine) as pool, open_job(out, pool, resume, overwrite, data=data) as work:
         fitted = model._fitted_within(data, pool, work)
         learned = fitted._sample_within(n_samples, constraints, seed, chains, options, pool, work)
     model._adopt(fitted, work)

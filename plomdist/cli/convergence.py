@@ -8,6 +8,7 @@ from plomdist import PlomError
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
 from plomdist.cli.inputs import SELECTOR_HELP, add_data_options, read_data
 from plomdist.cli.model_options import add_model_options, make_model
+from plomdist.storage.files import Destination
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -51,8 +52,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     with chosen_engine(args) as pool:
-        pool.once(_check_output, args.out, (".csv",), args.overwrite)
-        pool.once(_check_output, args.figure, (".png", ".pdf", ".svg"), args.overwrite)
+        table = pool.once(_destination, args.out, (".csv",), args.overwrite)
+        figure = pool.once(_destination, args.figure, (".png", ".pdf", ".svg"), args.overwrite)
         data = pool.everywhere(read_data, args)
         files = [pool.everywhere(plomdist.read_constraints, file, data.columns) for file in args.constraints]
         study = plomdist.convergence(
@@ -69,7 +70,7 @@ def run(args: Namespace) -> None:
         )
         if pool.is_root:
             print(_describe_columns(study), describe_sizes(study), sep="\n\n")
-            _write(study, args.out, args.figure)
+            _write(study, table, figure)
 
 
 def describe_sizes(study: "plomdist.Convergence") -> str:
@@ -108,22 +109,19 @@ def _describe_columns(study: "plomdist.Convergence") -> str:
     return "\n".join(lines)
 
 
-def _check_output(path: Path | None, suffixes: tuple[str, ...], overwrite: bool) -> None:
-    if path is None:
-        return
-    if path.suffix.lower() not in suffixes or not path.parent.is_dir():
+def _destination(path: Path | None, suffixes: tuple[str, ...], overwrite: bool) -> Destination | None:
+    if path and (path.suffix.lower() not in suffixes or not path.parent.is_dir()):
         raise PlomError(f"Cannot write {path}. Give a {' or '.join(suffixes)} file in an existing folder.")
-    if path.exists() and not overwrite:
-        raise PlomError(f"{path} exists. Choose another name, or replace it with --overwrite.")
+    return Destination(path, overwrite) if path else None
 
 
-def _write(study: "plomdist.Convergence", table: Path | None, figure: Path | None) -> None:
+def _write(study: "plomdist.Convergence", table: Destination | None, figure: Destination | None) -> None:
     if table:
-        try:
-            study.table.to_csv(table, index=False)
-        except OSError as error:
-            raise PlomError(f"Cannot write {table}: {error.strerror}. Choose another place.") from error
+        with table.draft() as draft:
+            study.table.to_csv(draft, index=False)
     if figure:
-        from plomdist.cli.drawing import convergence_figure, save
+        from plomdist.cli.drawing import convergence_figure
 
-        save(convergence_figure(study)[0], figure)
+        with figure.draft() as draft:
+            kind = Path(figure.name).suffix[1:]
+            convergence_figure(study)[0].savefig(draft, format=kind, dpi=120, bbox_inches="tight")

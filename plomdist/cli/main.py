@@ -12,6 +12,7 @@ from importlib import import_module
 
 from plomdist.cli.display import Display
 from plomdist.cli.engine_options import engine_kind
+from plomdist.cli.guard import check_outputs
 from plomdist.cli.signals import on_stop_signal
 from plomdist.errors import PlomError
 from plomdist.launcher import defer_to_lower_ranks, end_job, launched_copies, launched_rank
@@ -87,6 +88,7 @@ def _execute(args: argparse.Namespace) -> int:
     rank = launched_rank() if _is_one_of_many(args) else 0
     try:
         with Display() as display, listening(None if rank else display):
+            check_outputs(args)
             import_module(f"plomdist.cli.{args.command}").run(args)
     except (PlomError, MemoryError) as error:
         advice = "There is not enough memory. Use fewer workers per machine, or a machine with more."

@@ -1,10 +1,12 @@
 """The Dask engine. Nothing is scattered, so the scheduler can recompute whatever a dead worker held."""
 
+import io
 import pickle
 import uuid
 import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -54,7 +56,7 @@ class DaskEngine(Engine):
         key = f"plomdist-{uuid.uuid4().hex}"
         # As bytes, because Dask would otherwise search the arguments for keys and collections.
         try:
-            job: Any = cloudpickle.dumps((task, shared))
+            job: Any = _dumps((task, shared))
         except (TypeError, pickle.PicklingError) as error:
             raise PlomError(
                 f"A function that you gave cannot be sent to Dask's workers ({error}). Let it open its files "
@@ -62,7 +64,7 @@ class DaskEngine(Engine):
             ) from error
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            pieces = [cloudpickle.dumps(item) for item in items]
+            pieces = [_dumps(item) for item in items]
             keys = [f"{key}-{index}" for index in range(len(items))]
             if len(job) <= _LARGE_JOB_BYTES or len(items) == 1:
                 return self.client.map(_run, pieces, [job] * len(items), key=keys)
@@ -83,6 +85,23 @@ class DaskEngine(Engine):
         finally:
             for future in futures:  # a traceback would keep them alive, and the cluster busy with them
                 future.release()
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """A zarr ZipStore reopens its file when it is unpickled, and in mode "w" that empties it."""
+        if type(value).__name__ != "ZipStore" or value._zmode == "r":
+            return super().reducer_override(value)
+        if value._is_open:
+            raise PlomError(
+                f"{value.path} is open for writing, so workers cannot read it. Close it, and give its path."
+            )
+        return partial(value.__class__, mode="r"), (value.path,)
+
+
+def _dumps(value: Any) -> bytes:
+    _Pickler(stream := io.BytesIO()).dump(value)
+    return stream.getvalue()
 
 
 def _run(item: bytes, job: bytes) -> Any:

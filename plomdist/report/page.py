@@ -11,7 +11,7 @@ import jinja2
 from plomdist import Learned, PlomError, __version__
 from plomdist.report.canvas import as_svg, page_style
 from plomdist.report.plots import Plots
-from plomdist.storage.files import write_atomically
+from plomdist.storage.files import Destination
 
 _WORST_TARGETS = 12
 _MOST_TARGETS = 5000
@@ -59,18 +59,10 @@ def write_report(
     # The ending also keeps `overwrite` off a data file that was named by mistake.
     if path.suffix.lower() not in (".html", ".htm"):
         raise PlomError(f"A report is a web page, and {path} is not named as one. End its name in .html.")
-    try:
-        if path.is_dir():
-            raise PlomError(f"{path} is a folder, which a report never replaces. Choose another output.")
-        if path.exists() and not overwrite:
-            raise PlomError(f"{path} exists. Choose another output, or replace it with --overwrite (overwrite=True).")
+    with Destination(path, overwrite).draft() as draft:
         page = report_html(learned, columns, title=title).encode(errors="replace")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(path, page)
-    except OSError as error:
-        raise PlomError(
-            f"Cannot write {path}: {error.strerror}. Check the path, its permissions and the free space."
-        ) from error
+        draft.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(page)
 
 
 def _template() -> jinja2.Template:

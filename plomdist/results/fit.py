@@ -17,6 +17,7 @@ from plomdist.errors import PlomError
 from plomdist.laws.reduced.diffusion import DiffusionBasis, diffusion_basis
 from plomdist.laws.reduced.shape import blurs_levels, find_shaping
 from plomdist.laws.reduced.tiles import weigher
+from plomdist.originals import marks_of
 from plomdist.reduction.basis import Basis
 from plomdist.reduction.blocks import cut_into_blocks, is_wide
 from plomdist.reduction.passes import Reduction, TallReduction, WideReduction
@@ -37,6 +38,7 @@ class Fit:
     notes: list[str]
     origin: str
     fingerprint: str  # of the data
+    data_marks: list[str]  # by which no later output replaces the data's files
 
 
 @dataclass
@@ -114,4 +116,5 @@ def fit_model(dataset: Dataset, reduction: Reduction, settings: FitSettings, poo
         [*dataset.notes, *notes],
         dataset.origin,
         reduction.fingerprint,
+        pool.once(marks_of, dataset.paths),
     )

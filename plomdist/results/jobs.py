@@ -10,6 +10,7 @@ from plomdist import progress
 from plomdist.data.readers import Dataset
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
+from plomdist.originals import paths_of
 from plomdist.results.fit import Fit, FitSettings, Temporary, fit_model, read_data
 from plomdist.results.provenance import environment, note_other_environment
 from plomdist.results.records import fit_contents, read_fit
@@ -21,16 +22,21 @@ Location = str | os.PathLike[str]
 
 @contextmanager
 def open_job(
-    store: Location | None, pool: Engine, resume: bool, overwrite: bool, adds_to: Identity | None = None
+    store: Location | None,
+    pool: Engine,
+    resume: bool,
+    overwrite: bool,
+    adds_to: Identity | None = None,
+    data: Any = None,
 ) -> Iterator[Workspace | None]:
-    """The workspace of `store`; None for a job in memory."""
+    """The workspace of `store`, which must lie apart from `data`; None for a job in memory."""
     if store is None:
         if resume:
             raise PlomError("resume=True needs the checkpoints of an earlier run. Pass that run's `store`.")
         yield None
         return
     options: dict[str, Any] = {"resume": resume, "overwrite": overwrite, "adds_to": adds_to}
-    with workspace(store, pool.once, recognise_store, **options) as work:
+    with workspace(store, pool.once, recognise_store, inputs=paths_of(data), **options) as work:
         note_other_environment(work)
         yield work
 

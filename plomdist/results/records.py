@@ -32,6 +32,7 @@ def fit_contents(fit: Fit) -> tuple[dict[str, Any], Contents]:
         "notes": fit.notes,
         "origin": fit.origin,
         "fingerprint": fit.fingerprint,
+        "data_marks": fit.data_marks,
     }
     contents: Contents = {
         "training": (fit.latent, ("training_row", "component")),
@@ -67,6 +68,7 @@ def read_fit(store: Store) -> Fit:
         record["notes"],
         record["origin"],
         record["fingerprint"],
+        record.get("data_marks", record["origin"].split(" + ")),
     )
 
 

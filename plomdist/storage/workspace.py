@@ -3,8 +3,9 @@
 import errno
 import json
 import os
+import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,13 +14,15 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from plomdist.errors import PlomError, ResumableError
-from plomdist.storage.files import write_atomically
+from plomdist.originals import check_apart
+from plomdist.storage.files import kept_both, move_if_free, stamp, write_atomically
 
 Identity = dict[str, Any]
 # What an existing output was made from ({} if that is unknown), or None if it is not ours to replace.
 Recognise = Callable[[Path], Identity | None]
 
 _ENTRIES = {"plomdist.lock", "job", "result", "scratch", "replaced"}
+_ZARR_FILE = re.compile(r"zarr\.json|c|\d+|\.DS_Store|\.nfs\w+")
 
 
 def partial_folder(out: Path) -> Path:
@@ -78,16 +81,20 @@ def workspace(
     resume: bool = False,
     overwrite: bool = False,
     adds_to: Identity | None = None,
+    inputs: Iterable[Path] = (),
+    marks: Sequence[str] = (),
 ) -> Iterator[Workspace]:
     """Work on `out`; leaving without an error commits `result`, unless the job was `finished` already.
 
     A refusal of the input leaves the disk as it was. Any other failure keeps the work for `resume`.
     An output that was made from just `adds_to` is part of the new one, so it needs no `overwrite`.
+    `inputs` and `marks` are those of `check_apart`.
     """
+    once(check_apart, out, list(inputs), marks)
     path = Path(out).expanduser().resolve()
-    folder = _Folder(path)
+    folder = _Folder(path, recognise)
     try:
-        work = Workspace(path, once, *once(folder.open, recognise, resume, overwrite, adds_to))
+        work = Workspace(path, once, *once(folder.open, resume, overwrite, adds_to))
         try:
             yield work
         except PlomError as error:
@@ -111,25 +118,25 @@ def workspace(
 
 
 class _Folder:
-    def __init__(self, out: Path) -> None:
-        self.out, self.path = out, partial_folder(out)
+    def __init__(self, out: Path, recognise: Recognise) -> None:
+        self.out, self.path, self.recognise = out, partial_folder(out), recognise
         self.lock = FileLock(self.path / "plomdist.lock", timeout=1)  # a killed job takes a moment to let go
-        self.permission = self.path / "job" / "overwrite"  # lets a resumed job replace `out`
+        self.permission = self.path / "job" / "overwrite"  # the stamp of the output that this job may replace
+        self.found = ""  # the stamp of `out` when the job began
         self.new_parents: list[Path] = []
 
-    def open(
-        self, recognise: Recognise, resume: bool, overwrite: bool, adds_to: Identity | None
-    ) -> tuple[Identity, bool, bool]:
+    def open(self, resume: bool, overwrite: bool, adds_to: Identity | None) -> tuple[Identity, bool, bool]:
         """A workspace's `identity`, `resumed` and `finished`."""
         self._acquire()
         if (self.path / "replaced").exists() and not self.out.exists():
             (self.path / "replaced").rename(self.out)  # a commit died between its two renames
         _remove(self.path / "replaced")
+        self.found = stamp(self.out)
         started = _read_identity(self.path / "job" / "identity.json")
-        replacing = resume and self.permission.exists()
+        replacing = resume and self.permission.exists() and self.permission.read_text() == self.found
         try:
             if self.out.exists() and not _is_empty_folder(self.out):
-                existing = recognise(self.out)
+                existing = self._existing()
                 if existing is None:
                     raise PlomError(
                         f"{self.out} exists and is not plomdist's own output, or holds other files, so it is "
@@ -155,7 +162,7 @@ class _Folder:
             started = None
             self._reset()
         if overwrite or replacing:
-            self.permission.touch()
+            self.permission.write_text(self.found)
         return started or {}, started is not None, False
 
     def commit(self) -> None:
@@ -164,12 +171,21 @@ class _Folder:
             for file in [result, *result.rglob("*")]:  # the old result goes only once the new one is on disk
                 if file.is_file():
                     _flush(file)
-            self.out.rename(replaced)
-        result.rename(self.out)
+            if stamp(self.out) == self.found and self._existing() is not None:
+                self.out.rename(replaced)
+        conflict = None if move_if_free(result, self.out) else kept_both(result, self.out)
         self.permission.unlink(missing_ok=True)
         if replaced.exists():  # half deleted, it must not be mistaken for a result to put back
             replaced.rename(self.path / "scratch" / "replaced")
         self.discard()
+        if conflict:
+            raise conflict
+
+    def _existing(self) -> Identity | None:
+        """What `out` was made from; None if any part of it is not ours."""
+        identity = self.recognise(self.out)
+        files = (name for _, _, names in os.walk(self.out) for name in names)
+        return identity if identity is not None and all(map(_ZARR_FILE.fullmatch, files)) else None
 
     def discard_if_unused(self) -> None:
         if self.lock.is_locked and not (self.path / "job" / "identity.json").exists():

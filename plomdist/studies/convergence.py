@@ -21,6 +21,7 @@ from plomdist.engines import Engine, open_engine
 from plomdist.errors import PlomError, ResumableError
 from plomdist.learned import Learned
 from plomdist.model import Location, PLoM
+from plomdist.originals import check_apart
 from plomdist.results.arguments import make_request
 
 _SHARES = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
@@ -171,6 +172,7 @@ def _temporary_store(scratch: Location | None, pool: Engine) -> Iterator[Path | 
     if scratch is None:
         yield None
         return
+    pool.once(check_apart, Path(scratch, "plomdist-scratch"))
     try:
         folder = pool.once(tempfile.mkdtemp, "", "plomdist-", Path(scratch).expanduser().absolute())
     except OSError as error:

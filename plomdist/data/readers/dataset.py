@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,7 @@ class Dataset:
     notes: list[str] = field(default_factory=list)
     flaws: dict[int, list[Flaw]] = field(default_factory=dict)
     is_one_array: bool = False  # and so has no name of its own
+    paths: tuple[Path, ...] = field(default=(), kw_only=True)  # set by `read`, so that no output replaces them
     weights: Array | None = None  # (N,), positive, with a mean of 1
     failures: Failures | None = None
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from plomdist.data.readers.choosing import choose
 from plomdist.data.readers.dataset import Dataset, Options, join
 from plomdist.data.readers.files import refusing_unreadable
 from plomdist.errors import PlomError
+from plomdist.originals import paths_of
 
 # Each module has `open_path(path, options)`, and is imported only when needed. The rest is delimited text.
 _READERS = {
@@ -70,7 +72,8 @@ def read(
         encoding=encoding,
         storage_options=storage_options,
     )
-    return choose(open_data(data, options), columns, drop, rows, missing, accept_fill)
+    chosen = choose(open_data(data, options), columns, drop, rows, missing, accept_fill)
+    return replace(chosen, paths=tuple(paths_of(data)))
 
 
 def open_data(data: Any, options: Options) -> Dataset:

@@ -19,6 +19,7 @@ from plomdist.data.readers.gridded import Box, Gridded
 from plomdist.data.readers.raw import check_reachable
 from plomdist.data.readers.source import Window
 from plomdist.data.readers.zarr_chunks import ABSENT, ChunkFiles, ShardIndex
+from plomdist.data.readers.zipped import is_writable_zip
 
 
 class ZarrSource(Gridded):
@@ -48,7 +49,8 @@ class ZarrSource(Gridded):
                 target[...] = self.array[box] if self.unpacked is None else self.unpacked[box].values
 
     def bounded_window(self, rows: slice, columns: slice) -> Window:
-        if self.array is not None and isinstance(self.array.store, MemoryStore):  # it would be pickled whole
+        store = getattr(self.array, "store", None)
+        if isinstance(store, MemoryStore) or is_writable_zip(store):  # no other process can open these
             return partial(np.array, self.read(rows, columns))
         return super().bounded_window(rows, columns)
 

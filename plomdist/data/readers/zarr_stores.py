@@ -19,6 +19,7 @@ from plomdist.data.readers.gridded import check_array
 from plomdist.data.readers.memory import from_array
 from plomdist.data.readers.variables import Variable, from_variables
 from plomdist.data.readers.zarr_source import ZarrSource
+from plomdist.data.readers.zipped import reopened_for_reading
 from plomdist.errors import PlomError
 
 
@@ -38,6 +39,7 @@ def open_path(path: str, options: Options) -> Dataset:
 
 
 def open_object(node: Any, options: Options, origin: str = "the zarr store") -> Dataset:
+    node = reopened_for_reading(node)
     if not isinstance(node, zarr.Array | zarr.Group):
         return open_object(zarr.open(node, mode="r"), options, origin)
     if isinstance(node, zarr.Group):

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +19,7 @@ from plomdist.errors import PlomError
 from plomdist.storage.export import tables, zarr_group
 from plomdist.storage.export.npy import NpyFile, NpyStrip
 from plomdist.storage.export.zarr_group import CHUNK_COLUMNS, ZarrStrip, even_size
-from plomdist.storage.store import digest, recognise_store
+from plomdist.storage.store import digest
 from plomdist.storage.workspace import Identity, Workspace, workspace
 
 Expander = Callable[[Array], Array]
@@ -62,6 +62,7 @@ def export_samples(
     fingerprint: str,
     overwrite: bool = False,
     resume: bool = False,
+    marks: Sequence[str] = (),
 ) -> None:
     """Write the columns `indices` of the rows `latent`, in the format that the suffix of `path` names.
 
@@ -70,7 +71,7 @@ def export_samples(
     suffix = Path(path).suffix.lower()
     _check_request(path, suffix, len(latent), len(indices))
     recognise = zarr_group.recognise_export if suffix == ".zarr" else _recognise_file
-    with workspace(path, pool.once, recognise, resume=resume, overwrite=overwrite) as work:
+    with workspace(path, pool.once, recognise, resume=resume, overwrite=overwrite, marks=marks) as work:
         work.agree(run=fingerprint, rows=digest(latent), columns=digest(indices))
         if not work.finished:
             _WRITERS[suffix](_Job(pool, work, latent, expander_for, columns, indices))
@@ -88,9 +89,6 @@ def _check_request(path: str | os.PathLike[str], suffix: str, rows: int, width: 
             raise PlomError(f"A worksheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, {remedy}")
     if suffix == ".parquet" and width > _SHEET_COLUMNS:  # its footer grows with columns times row groups
         raise PlomError(f"Parquet is written with at most {_SHEET_COLUMNS:,} columns, {remedy}")
-    for parent in Path(path).expanduser().resolve().parents:
-        if recognise_store(parent) is not None:
-            raise PlomError(f"{path} is inside the run {parent}. Choose a place outside it.")
 
 
 def _recognise_file(path: Path) -> Identity | None:
