@@ -61,7 +61,7 @@ def check_apart(out: Location, inputs: Iterable[Path] = (), marks: Sequence[str]
             continue
         if identity in written:
             raise PlomError(f"{out} is the input {source}, and an input is never replaced. Choose another output.")
-        if identity in around:
+        if identity in around and real.is_dir():
             raise PlomError(f"{out} is inside the input {source}. Choose a place outside it.")
         if written and not written.isdisjoint(map(_file_id, real.parents)):
             raise PlomError(f"{out} holds the input {source}, and an input is never replaced. Choose another output.")

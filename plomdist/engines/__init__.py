@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from plomdist.engines.base import Engine, single_threaded_blas
+from plomdist.engines.base import Engine, Held, single_threaded_blas
 from plomdist.engines.local import LocalEngine
 from plomdist.errors import PlomError
 
-__all__ = ["Engine", "open_engine"]
+__all__ = ["Engine", "Held", "open_engine"]
 
 
 @contextmanager

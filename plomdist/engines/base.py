@@ -4,6 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,14 +13,31 @@ import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be lim
 from threadpoolctl import ThreadpoolController
 
 from plomdist.arrays import Array
+from plomdist.engines.sums import Terms
 
 T = TypeVar("T")
 
 
-class Engine(ABC):
-    """Runs pure tasks. Results come in task order, so they never depend on the number of workers.
+@dataclass(frozen=True, eq=False)
+class Held:
+    """Tasks' results, left on the workers that made them. Dropping this frees them."""
 
-    Under MPI every method is collective, and every rank gets the same result or the same error.
+    count: int
+    parts: list[Any]  # only the engine that made them knows what these are
+
+    def __len__(self) -> int:
+        return self.count
+
+
+Items = Sequence[Any] | Held
+
+
+class Engine(ABC):
+    """Runs pure tasks, whose results never depend on the number of workers.
+
+    `items` may be a `Held`: each task then runs where its item lies, and must leave the item unchanged.
+    Progress is reported under `label`. Under MPI every method is collective, and every rank gets the same
+    result or the same error.
     """
 
     workers: int
@@ -27,8 +45,16 @@ class Engine(ABC):
     shares_steps = True  # whether a round of tasks is cheap enough to make one per integrator step
 
     @abstractmethod
-    def map(self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None) -> list[T]:
-        """`[task(item, *shared) for item in items]`, with progress reported under `label`."""
+    def map(self, task: Callable[..., T], items: Items, *shared: Any, label: str | None = None) -> list[T]:
+        """`[task(item, *shared) for item in items]`."""
+
+    @abstractmethod
+    def hold(self, task: Callable[..., Any], items: Items, *shared: Any, label: str | None = None) -> Held:
+        """Like `map`, but each result stays on the worker that made it."""
+
+    @abstractmethod
+    def sum(self, task: Callable[..., Terms], items: Items, *shared: Any, label: str | None = None) -> Terms:
+        """The sums, name by name, of the arrays that the tasks return. The order of additions is fixed."""
 
     def stack(
         self, task: Callable[..., dict[str, Array]], items: Sequence[Any], *shared: Any, label: str | None = None
@@ -43,7 +69,7 @@ class Engine(ABC):
         return action(*arguments)
 
     def once(self, action: Callable[..., T], *arguments: Any) -> T:
-        """Run `action` in one process only, as an action on shared files must be."""
+        """Run `action` in one process, and give all its result: for shared files, and for decompositions."""
         return action(*arguments)
 
 

@@ -1,25 +1,34 @@
-"""The Dask engine. Nothing is scattered, so the scheduler can recompute whatever a dead worker held."""
+"""The Dask engine. Nothing is scattered, so the scheduler can recompute whatever a dead worker held.
 
-import io
+Dask spends a millisecond or so on each of its tasks, so in `hold` and `sum` one of them runs a batch of ours.
+A batch is a node of the tree of sums.
+"""
+
 import pickle
 import uuid
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from functools import partial
+from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
 
-import cloudpickle
-from distributed import Client, KilledWorker, as_completed, get_worker
+from distributed import Client, Future, KilledWorker, as_completed, get_worker
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 
 from plomdist import progress
-from plomdist.engines.base import Engine, T, single_threaded_blas
-from plomdist.errors import PlomError, ResumableError, UnreachableError
+from plomdist.arrays import slices
+from plomdist.engines.base import Engine, Held, Items, T, single_threaded_blas
+from plomdist.engines.shipping import as_bytes, size_of
+from plomdist.engines.sums import Terms, tree_sum
+from plomdist.errors import ResumableError, UnreachableError
 
 _LARGE_JOB_BYTES = 1 << 17  # a larger one is sent once, rather than with each task
+_BATCHES_PER_WORKER = 4  # at least
+_FAN_IN = 16  # a power of two, so that the additions keep their order
+
+Finish = Callable[[Iterable[Any], int], Any]  # from a batch's results and their number, to what Dask keeps
 
 
 class DaskEngine(Engine):
@@ -29,11 +38,38 @@ class DaskEngine(Engine):
         self.client = client
         self._count_workers()
 
-    def map(self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None) -> list[T]:
-        progress.report(label, 0, len(items))
+    def map(self, task: Callable[..., T], items: Items, *shared: Any, label: str | None = None) -> list[T]:
+        with self._round(len(items), label) as futures:
+            futures += self._submit(_listed, task, items, shared)
+            self._wait(futures, len(items), label)
+            return [result for batch in self.client.gather(futures) for result in batch]
+
+    def hold(self, task: Callable[..., Any], items: Items, *shared: Any, label: str | None = None) -> Held:
+        with self._round(len(items), label) as futures:
+            futures += self._submit(_HeldBatch, task, items, shared)
+            self._wait(futures, len(items), label)
+            held = Held(len(items), futures.copy())
+            futures.clear()
+            return held
+
+    def sum(self, task: Callable[..., Terms], items: Items, *shared: Any, label: str | None = None) -> Terms:
+        with self._round(len(items), label) as futures:
+            futures += (level := self._submit(tree_sum, task, items, shared))
+            while len(level) > _FAN_IN:
+                groups = [level[group] for group in slices(len(level), _FAN_IN)]
+                futures += (level := self.client.map(_add_up, groups, key=_keys(_add_up, len(groups))))
+            self._wait(futures, len(items), label)
+            return _add_up(self.client.gather(level))
+
+    @contextmanager
+    def _round(self, count: int, label: str | None) -> Iterator[list[Future]]:
+        """A list of futures, which are released at the end: a traceback would keep the cluster busy with them."""
+        progress.report(label, 0, count)
+        futures: list[Future] = []
         try:
-            self._count_workers()  # they come and go
-            return self._collect(self._submit(task, items, shared), label)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                yield futures
         except KilledWorker as error:
             raise ResumableError(
                 f"One task killed {error.allowed_failures + 1} Dask workers in turn, most likely for lack "
@@ -44,6 +80,9 @@ class DaskEngine(Engine):
                 "The Dask scheduler was lost, or it cancelled the tasks. Start the cluster again, then run "
                 "again with --resume (resume=True)."
             ) from error
+        finally:
+            for future in futures:
+                future.release()
 
     def _count_workers(self) -> None:
         scheduler = self.client.scheduler  # a client that has lost it drops this
@@ -52,62 +91,66 @@ class DaskEngine(Engine):
         self._slots = [address for turn in turns for address, count in threads.items() if turn < count]
         self.workers = max(1, len(self._slots))
 
-    def _submit(self, task: Callable[..., Any], items: Sequence[Any], shared: tuple[Any, ...]) -> list[Any]:
-        key = f"plomdist-{uuid.uuid4().hex}"
-        # As bytes, because Dask would otherwise search the arguments for keys and collections.
-        try:
-            job: Any = _dumps((task, shared))
-        except (TypeError, pickle.PicklingError) as error:
-            raise PlomError(
-                f"A function that you gave cannot be sent to Dask's workers ({error}). Let it open its files "
-                "and connections when it is called, or use another engine."
-            ) from error
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            pieces = [_dumps(item) for item in items]
-            keys = [f"{key}-{index}" for index in range(len(items))]
-            if len(job) <= _LARGE_JOB_BYTES or len(items) == 1:
-                return self.client.map(_run, pieces, [job] * len(items), key=keys)
-            # Dask would queue the tasks where the job lies, so they are dealt out; any worker may still take them.
-            job = self.client.submit(bytes, job, key=f"{key}-job")
-            return [
-                self.client.submit(_run, piece, job, key=name, workers=slot, allow_other_workers=slot is not None)
-                for piece, name, slot in zip(pieces, keys, cycle(self._slots or [None]))
-            ]
+    def _submit(self, finish: Finish, task: Callable[..., Any], items: Items, shared: tuple[Any, ...]) -> list[Future]:
+        """A future for each batch."""
+        if isinstance(items, Held):
+            batches = items.parts
+        else:
+            self._count_workers()  # they come and go
+            most = 1 if finish is _listed else max(1, len(items) // (_BATCHES_PER_WORKER * self.workers))
+            spans = slices(len(items), 1 << (most.bit_length() - 1))
+            batches = [as_bytes([items[index] for index in range(span.start, span.stop)]) for span in spans]
+        job: Any = as_bytes((finish, task, shared))
+        keys = _keys(task, len(batches))
+        is_large = len(job) > _LARGE_JOB_BYTES and len(batches) > 1
+        if is_large:
+            job = self.client.submit(bytes, job, key=_keys(bytes, 1)[0])
+        if isinstance(items, Held) or not is_large:
+            return self.client.map(_run, batches, [job] * len(batches), key=keys) if batches else []
+        # Dask would queue the tasks where the job lies, so they are dealt out; any worker may still take them.
+        return [
+            self.client.submit(_run, batch, job, key=key, workers=slot, allow_other_workers=slot is not None)
+            for batch, key, slot in zip(batches, keys, cycle(self._slots or [None]))
+        ]
 
-    def _collect(self, futures: list[Any], label: str | None) -> list[Any]:
-        try:
-            for done, future in enumerate(as_completed(futures, loop=self.client.loop), 1):
-                if future.status in ("error", "cancelled"):
-                    future.result()
-                progress.report(label, done, len(futures))
-            return self.client.gather(futures)
-        finally:
-            for future in futures:  # a traceback would keep them alive, and the cluster busy with them
-                future.release()
+    def _wait(self, futures: list[Future], count: int, label: str | None) -> None:
+        for done, future in enumerate(as_completed(futures, loop=self.client.loop), 1):
+            if future.status in ("error", "cancelled"):
+                future.result()
+            progress.report(label, done * count // len(futures), count)
 
 
-class _Pickler(cloudpickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        """A zarr ZipStore reopens its file when it is unpickled, and in mode "w" that empties it."""
-        if type(value).__name__ != "ZipStore" or value._zmode == "r":
-            return super().reducer_override(value)
-        if value._is_open:
-            raise PlomError(
-                f"{value.path} is open for writing, so workers cannot read it. Close it, and give its path."
-            )
-        return partial(value.__class__, mode="r"), (value.path,)
+def _keys(task: Callable[..., Any], count: int) -> list[tuple[str, int]]:
+    """Named after the task, since Dask learns how long tasks take by their names."""
+    name = "".join(filter(str.isalpha, getattr(task, "__name__", "task")))
+    group = f"plomdist_{name}-{uuid.uuid4().hex}"
+    return [(group, index) for index in range(count)]
 
 
-def _dumps(value: Any) -> bytes:
-    _Pickler(stream := io.BytesIO()).dump(value)
-    return stream.getvalue()
+class _HeldBatch:
+    """Dask goes by an object's size when it decides whether to move it, and would count only the outermost."""
+
+    def __init__(self, results: Iterable[Any], count: int) -> None:
+        self.results = _listed(results, count)
+        self.size = size_of(self.results)
+
+    def __sizeof__(self) -> int:
+        return self.size
 
 
-def _run(item: bytes, job: bytes) -> Any:
-    task, shared = pickle.loads(job)
+def _listed(results: Iterable[Any], _: int) -> list[Any]:
+    return list(results)
+
+
+def _add_up(terms: list[Terms]) -> Terms:
+    return tree_sum(terms, len(terms))
+
+
+def _run(batch: bytes | _HeldBatch, job: bytes) -> Any:
+    finish, task, shared = pickle.loads(job)
+    items = batch.results if isinstance(batch, _HeldBatch) else pickle.loads(batch)
     try:
         with single_threaded_blas():
-            return task(pickle.loads(item), *shared)
+            return finish((task(item, *shared) for item in items), len(items))
     except UnreachableError as error:
         raise error.seen_by(f"Dask worker {get_worker().address}") from None

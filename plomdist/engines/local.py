@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 from plomdist import progress
-from plomdist.engines.base import Engine, T
+from plomdist.engines.base import Engine, Held, Items, T
+from plomdist.engines.sums import PartialSums, Terms
 from plomdist.errors import PlomError
 
 
@@ -16,11 +17,11 @@ class LocalEngine(Engine):
             raise PlomError(f"The number of workers is {workers}. Give 1 or more.")
         self.workers = workers or _usable_cores()
 
-    def map(self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None) -> list[T]:
+    def map(self, task: Callable[..., T], items: Items, *shared: Any, label: str | None = None) -> list[T]:
         progress.report(label, 0, len(items))
         threads = ThreadPoolExecutor(self.workers, "plomdist")
         try:
-            futures = [threads.submit(task, item, *shared) for item in items]
+            futures = [threads.submit(task, item, *shared) for item in _values(items)]
             for done, future in enumerate(as_completed(futures), 1):
                 if future.exception():
                     break
@@ -29,6 +30,18 @@ class LocalEngine(Engine):
             return [future.result() for future in futures]
         finally:
             threads.shutdown(cancel_futures=True)
+
+    def hold(self, task: Callable[..., Any], items: Items, *shared: Any, label: str | None = None) -> Held:
+        return Held(len(items), self.map(task, items, *shared, label=label))
+
+    def sum(self, task: Callable[..., Terms], items: Items, *shared: Any, label: str | None = None) -> Terms:
+        values, sums = _values(items), PartialSums(len(items))
+        self.map(lambda index: sums.include(index, task(values[index], *shared)), range(len(items)), label=label)
+        return sums.total()
+
+
+def _values(items: Items) -> Sequence[Any]:
+    return items.parts if isinstance(items, Held) else items
 
 
 def _usable_cores() -> int:

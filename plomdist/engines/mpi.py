@@ -1,9 +1,9 @@
-"""The MPI engine. Every rank runs the same loop on its share of the tasks."""
+"""The MPI engine. Every rank runs the same loop on its share of the tasks, which are consecutive."""
 
 import pickle
 import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,12 @@ from mpi4py import MPI
 from mpi4py.util import pkl5
 
 from plomdist import progress
-from plomdist.arrays import Array, slices
-from plomdist.engines.base import Engine, T
+from plomdist.engines.base import Engine, Held, Items, T
+from plomdist.engines.sums import PartialSums, Terms, add, children, parent
 from plomdist.errors import PlomError, UnreachableError
 from plomdist.launcher import end_job_on_error, launched_copies
 
-_MESSAGE_BYTES = 1 << 26
+_SUM_TAG = 29_172
 _STOP_TAG = 29_173
 _SPIN_SECONDS = 3e-4
 
@@ -38,24 +38,37 @@ class MpiEngine(Engine):
         self.is_root = comm.rank == 0
         self._name = f"MPI rank {comm.rank} on {socket.gethostname()}"
 
-    def map(self, task: Callable[..., T], items: Sequence[Any], *shared: Any, label: str | None = None) -> list[T]:
-        shares = self.comm.allgather(self._run_share(task, items, shared, label))
-        return [shares[index % self.workers][index // self.workers] for index in range(len(items))]
+    def map(self, task: Callable[..., T], items: Items, *shared: Any, label: str | None = None) -> list[T]:
+        shares = self.comm.allgather(self.hold(task, items, *shared, label=label).parts)
+        return [result for share in shares for result in share]
 
-    def stack(
-        self, task: Callable[..., dict[str, Array]], items: Sequence[Any], *shared: Any, label: str | None = None
-    ) -> dict[str, Array]:
-        mine = self._run_share(task, items, shared, label)
-        layout = self.comm.bcast(mine and {name: (a.shape, a.dtype) for name, a in mine[0].items()})
-        stacked = {name: np.zeros((len(items), *shape), dtype) for name, (shape, dtype) in layout.items()}
-        for name, slots in stacked.items():
-            for slot, result in zip(range(self.comm.rank, len(items), self.workers), mine, strict=True):
-                slots[slot] = result[name]
-            # Each task has its own slot, so the reduction only ever meets zeros and no bit changes.
-            raw = slots.reshape(-1).view(np.uint8)
-            for piece in slices(len(raw), _MESSAGE_BYTES):
-                self.comm.Allreduce(MPI.IN_PLACE, raw[piece], MPI.BOR)
-        return stacked
+    def hold(self, task: Callable[..., Any], items: Items, *shared: Any, label: str | None = None) -> Held:
+        return Held(len(items), self._run_share(lambda _, item: task(item, *shared), items, label))
+
+    def sum(self, task: Callable[..., Terms], items: Items, *shared: Any, label: str | None = None) -> Terms:
+        """A node of the tree belongs to the rank of its first task, so a rank receives one per level at most."""
+        count, sums = len(items), PartialSums(len(items))
+        self._run_share(lambda index, item: sums.include(index, task(item, *shared)), items, label)
+
+        def value_of(node: range) -> Terms:
+            if node in sums.nodes:
+                return sums.nodes.pop(node)
+            if (owner := self._owner(node.start, count)) != self.comm.rank:
+                return self.comm.recv(source=owner, tag=_SUM_TAG)
+            return add(*map(value_of, children(node)))
+
+        sends, share = [], self._share(count)
+        while share:
+            node = share[:1]
+            while len(node) < count and (above := parent(node, count)).start == node.start:
+                node = above
+            if node.start:
+                sends.append(self.comm.isend(value_of(node), self._owner(above.start, count), _SUM_TAG))
+            else:
+                sums.nodes[node] = value_of(node)
+            share = share[len(node) :]
+        pkl5.Request.waitall(sends)
+        return self.comm.bcast(sums.total())
 
     def everywhere(self, action: Callable[..., T], *arguments: Any) -> T:
         result: Any = None
@@ -71,21 +84,28 @@ class MpiEngine(Engine):
         return result
 
     def once(self, action: Callable[..., T], *arguments: Any) -> T:
-        return self.map(lambda _: action(*arguments), [None])[0]
+        mine = self._run_share(lambda _, __: action(*arguments), [None], None)
+        return self.comm.bcast(mine)[0]
 
-    def _run_share(
-        self, task: Callable[..., T], items: Sequence[Any], shared: tuple[Any, ...], label: str | None
-    ) -> list[T]:
-        """This rank's results. If any rank fails, the others stop after their current task."""
-        label = label if self.is_root else None
+    def _owner(self, index: int, count: int) -> int:
+        return index * self.workers // count
+
+    def _share(self, count: int) -> range:
+        """The tasks whose `_owner` is this rank."""
+        start, stop = (-(-rank * count // self.workers) for rank in (self.comm.rank, self.comm.rank + 1))
+        return range(start, stop)
+
+    def _run_share(self, run: Callable[[int, Any], T], items: Items, label: str | None) -> list[T]:
+        """`run(index, item)` for this rank's items. If any rank fails, the others stop after their current task."""
+        label, share = label if self.is_root else None, self._share(len(items))
         results: list[T] = []
         failure, alarms = None, []
-        for index in range(self.comm.rank, len(items), self.workers):
+        for done, index in enumerate(share):
             if self.comm.Iprobe(tag=_STOP_TAG):
                 break
-            progress.report(label, index, len(items))
+            progress.report(label, done * len(items) // len(share), len(items))
             try:
-                results.append(task(items[index], *shared))
+                results.append(run(index, items.parts[done] if isinstance(items, Held) else items[index]))
             except Exception as error:
                 failure = error
                 if isinstance(error, UnreachableError):
