@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
 
 DATA, LEARNED, TARGET, GUIDE = "#22272e", "#1f78c8", "#d9730d", "#8c959f"
 _WIDTH = 10.5  # inches, of a full row of panels
-_LONGEST_NAME = 34
 
 
 class Sheet(Figure):
@@ -41,22 +42,40 @@ def panels(count: int, across: int, height: float) -> tuple[Figure, list[Axes]]:
     return figure, figure.axes
 
 
-def plain(name: str) -> dict[str, Any]:
+def plain(name: str, longest: int = 34) -> dict[str, Any]:
     """`Text.set`'s options for a user's name: not mathematics, short enough, and legal in SVG."""
     text = "".join(letter if letter.isprintable() else " " for letter in name)
-    if len(text) > _LONGEST_NAME:
-        text = f"{text[: _LONGEST_NAME // 2 - 1]}…{text[-_LONGEST_NAME // 2 :]}"
+    if len(text) > longest:
+        text = f"{text[: longest // 2 - 1]}…{text[-longest // 2 :]}"
     return {"text": text, "parse_math": False, "usetex": False}
 
 
-def use_log_scale(axes: Axes) -> None:
-    """With plain labels: mathtext is slow to start, and a browser sets it badly."""
-    axes.set_yscale("log")
-    low, high = axes.get_ylim()
-    labels = FuncFormatter(lambda value, _: f"{value:.3g}".replace("e-0", "e-"))
-    axes.yaxis.set_major_formatter(labels)
-    axes.yaxis.set_minor_formatter(labels if high < 10 * low else NullFormatter())
-    axes.tick_params("y", which="minor", labelsize=8.5, color=GUIDE)
+def describe(axes: Axes, title: str, x: str, y: str) -> None:
+    axes.set_title(title, fontsize=10.5)
+    axes.set_xlabel(x, fontsize=9.5)
+    axes.set_ylabel(y, fontsize=9.5)
+
+
+def add_key(figure: Figure, colours: dict[str, str], marker: str) -> None:
+    handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour in colours.values()]
+    figure.legend(handles, list(colours), loc="outside upper right", ncols=3, frameon=False, fontsize=9.5)
+
+
+def use_log_scale(axes: Axes, which: str = "y") -> None:
+    axes.set(**{f"{which}scale": "log"})
+    label_plainly(axes.xaxis if which == "x" else axes.yaxis)
+
+
+def label_plainly(axis: Axis) -> None:
+    """Of a logarithmic axis: mathtext is slow to start, and a browser sets it badly."""
+    low, high = axis.get_view_interval()
+    labels = FuncFormatter(lambda value, _: f"{value:.3g}".replace("e-0", "e-").replace("e+0", "e").replace("+", ""))
+    axis.set_major_locator(LogLocator(numticks=5))
+    axis.set_major_formatter(labels)
+    axis.set_minor_formatter(labels if high < 10 * low else NullFormatter())
+    if high > 10 * low:  # each tick costs as much to draw as a curve
+        axis.set_minor_locator(NullLocator())
+    axis.set_tick_params(which="minor", labelsize=8.5, color=GUIDE)
 
 
 @contextmanager

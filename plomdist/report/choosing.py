@@ -1,4 +1,4 @@
-"""Which columns, and which pairs of them, are worth a panel."""
+"""Which columns, pairs and rows are worth showing, and on what scale."""
 
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,25 @@ if TYPE_CHECKING:
 
 _COLUMNS = 12
 _PAIRS = 6
+
+
+def some_rows(count: int, most: int) -> Array:
+    """At most `most` of `range(count)`, in order. A stride could keep meeting the same chain or run."""
+    return np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+
+
+def spans_decades(values: Array) -> bool:
+    """Whether values that are never negative cover two decades, and are better centred on a logarithmic axis."""
+    positive = values[values > 0]
+    if (values < 0).any() or len(positive) < 5:
+        return False
+    low, median, high = np.quantile(positive, [0.02, 0.5, 0.98])
+    if high < 100 * low:
+        return False
+    logarithms = np.log([low, median, high])
+    return bool(
+        abs((logarithms[1] - logarithms[0]) / np.ptp(logarithms) - 0.5) < abs((median - low) / (high - low) - 0.5)
+    )
 
 
 def telling_columns(table: "pd.DataFrame") -> Array:

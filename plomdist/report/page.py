@@ -30,6 +30,7 @@ def report_html(learned: Learned, columns: Any = None, *, title: str = "Learned 
     }
     with page_style():
         images = {name: as_svg(getattr(plots, name)()) for name, possible in wanted.items() if possible}
+        fields = {f"field-{place}": as_svg(figure) for place, figure in enumerate(plots.fields().values(), 1)}
     listed = quality.columns.iloc[:: -(-len(quality.columns) // _MOST_COLUMNS)]
     return _template().render(
         title=title,
@@ -39,7 +40,8 @@ def report_html(learned: Learned, columns: Any = None, *, title: str = "Learned 
         diagnostics=diagnostics,
         quality=quality,
         plotted=len(plots.indices),
-        images={name: base64.b64encode(image).decode() for name, image in images.items()},
+        images={name: base64.b64encode(image).decode() for name, image in (images | fields).items()},
+        fields=list(fields),
         columns=listed.to_dict("records"),
         worst_targets=diagnostics.worst_targets(_WORST_TARGETS).to_dict("records"),
         targets=diagnostics.worst_targets(_MOST_TARGETS).sort_index().to_dict("records"),

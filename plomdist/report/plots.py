@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from plomdist import Learned, PlomError
 from plomdist.arrays import Array
-from plomdist.report.canvas import DATA, GUIDE, LEARNED, TARGET, panels, plain, use_log_scale
-from plomdist.report.choosing import telling_columns, telling_pairs
+from plomdist.report.canvas import DATA, GUIDE, LEARNED, TARGET, add_key, describe, panels, plain, use_log_scale
+from plomdist.report.choosing import some_rows, telling_columns, telling_pairs
+from plomdist.report.column_plots import ColumnView
+from plomdist.report.field_plots import field_figure
+from plomdist.report.grids import grids_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 MOST_COLUMNS = 36
 _MOST_ROWS = 50_000
 _MOST_POINTS = 5000
-_MOST_LEVELS = 30
+_MOST_FIELDS = 4
 
 
 class Plots:
@@ -47,10 +49,10 @@ class Plots:
         figure, grid = panels(len(self.indices), 4 if len(self.indices) > 3 else 3, 1.9)
         constrained = np.isin(self.indices, self.learned.diagnostics.constrained_columns)
         for place, axes in enumerate(grid):
-            _draw_histograms(axes, self._data[:, place], self._samples[:, place])
+            self._views[place].draw_histograms(axes, self.learned.model.columns.categories.get(self.indices[place]))
             axes.title.set(**plain(self.names[place]), fontsize=9.5, color=TARGET if constrained[place] else DATA)
         marked = {"name of a constrained column": TARGET} if constrained.any() else {}
-        _add_key(figure, {"data": GUIDE, "learned": LEARNED, **marked}, "s")
+        add_key(figure, {"data": GUIDE, "learned": LEARNED, **marked}, "s")
         return figure
 
     def scatter(self) -> Figure:
@@ -59,21 +61,25 @@ class Plots:
 
         if len(self.indices) < 2:
             raise PlomError("A scatter plot needs two columns, and there is one. Pick more, or use densities.")
-        pairs = telling_pairs(pd.DataFrame(_some(self._data)))
+        data, samples = (rows[some_rows(len(rows), _MOST_POINTS)] for rows in (self._data, self._samples))
+        pairs = telling_pairs(pd.DataFrame(data))
         figure, grid = panels(len(pairs), 3 if len(pairs) > 1 else 2, 2.9 if len(pairs) > 1 else 3.8)
-        discrete = np.isin(self.indices, self.learned.shaping.discrete)
-        low, high = np.transpose([_view(*column) for column in zip(self._data.T, self._samples.T, strict=True)])
-        data, samples = (
-            np.where(discrete | ((low <= rows) & (rows <= high)), rows, np.nan)
-            for rows in (_some(self._data), _some(self._samples))
-        )
+        for place, view in enumerate(self._views):
+            data[:, place], samples[:, place] = view.visible(data[:, place]), view.visible(samples[:, place])
         for axes, (x, y) in zip(grid, pairs, strict=True):
             _draw_points(axes, samples[:, x], samples[:, y], LEARNED, 3.5, 0.25 if len(samples) > 500 else 0.8)
             _draw_points(axes, data[:, x], data[:, y], DATA, 2.4 if len(data) < 1000 else 1.8, 0.9)
-            for axis, place in zip((axes.xaxis, axes.yaxis), (x, y), strict=True):
+            for which, axis, place in (("x", axes.xaxis, x), ("y", axes.yaxis, y)):
+                if self._views[place].logarithmic:
+                    use_log_scale(axes, which)
                 axis.label.set(**plain(self.names[place]), fontsize=9.5)
-        _add_key(figure, {"data": DATA, "learned": LEARNED}, "o")
+        add_key(figure, {"data": DATA, "learned": LEARNED}, "o")
         return figure
+
+    def fields(self) -> dict[str, Figure]:
+        """By name, for up to four fields or curves: the mean, the spread, and whole samples beside training runs."""
+        grids = sorted(grids_of(self.learned.model.columns), key=lambda grid: -grid.indices.size)
+        return {grid.name: field_figure(self.learned, grid) for grid in grids[:_MOST_FIELDS]}
 
     def likeness(self) -> Figure:
         """Spreads and correlations against the data's, and the distances to the nearest training row."""
@@ -83,7 +89,7 @@ class Plots:
         if len(pairs := quality.correlations):
             grid[1].plot([-1, 1], [-1, 1], color=GUIDE, linewidth=0.8)
             _draw_points(grid[1], pairs["data"], pairs["learned"], LEARNED, *_dots(len(pairs)))
-            _describe(grid[1], "Correlations of pairs", "data", "learned")
+            describe(grid[1], "Correlations of pairs", "data", "learned")
         top = 1.1 * max(np.quantile(values, 0.97) for values in (quality.spacings, quality.distances))
         for values, label, colour in (
             (quality.spacings, "data, to another row", GUIDE),
@@ -91,7 +97,7 @@ class Plots:
         ):
             counts, edges = np.histogram(values, 40, (0, top))
             grid[-1].stairs(counts / len(values), edges, fill=True, alpha=0.6, color=colour, label=label)
-        _describe(grid[-1], "Distance to the nearest training row", "standard deviations", "share of rows")
+        describe(grid[-1], "Distance to the nearest training row", "standard deviations", "share of rows")
         _add_legend(grid[-1])
         return figure
 
@@ -100,9 +106,9 @@ class Plots:
         model = self.learned.model
         figure, (left, right) = panels(2, 2, 2.7)
         _draw_spectrum(left, model.pca_variances_ / model.pca_variances_.sum(), model.n_components_)
-        _describe(left, f"Principal components: {model.n_components_} kept", "component", "share of variance")
+        describe(left, f"Principal components: {model.n_components_} kept", "component", "share of variance")
         _draw_spectrum(right, model.diffusion_values_, model.n_basis_)
-        _describe(right, f"Diffusion maps: {model.n_basis_} vectors kept", "vector", "eigenvalue")
+        describe(right, f"Diffusion maps: {model.n_basis_} vectors kept", "vector", "eigenvalue")
         return figure
 
     def newton(self) -> Figure:
@@ -116,13 +122,13 @@ class Plots:
         tolerance = min(part["tolerance"] for part in diagnostics.constraints)
         left.axhline(tolerance, color=TARGET, linestyle="--", linewidth=1, label="tolerance of the rms")
         use_log_scale(left)
-        _describe(left, "Newton's iteration", "run of the chains", "")
+        describe(left, "Newton's iteration", "run of the chains", "")
         left.legend(fontsize=8.5, frameon=False)
 
         misses = 100 * diagnostics.targets["miss"]
         right.axhspan(-100 * tolerance, 100 * tolerance, color=TARGET, alpha=0.12, linewidth=0)
         _draw_points(right, misses.index, misses, LEARNED, *_dots(len(misses)))
-        _describe(right, "Misses of the delivered samples", "target", "% of a standard deviation")
+        describe(right, "Misses of the delivered samples", "target", "% of a standard deviation")
         for axes in (left, right):
             axes.locator_params("x", integer=True, nbins=6, min_n_ticks=1)
         return figure
@@ -133,20 +139,11 @@ class Plots:
 
     @cached_property
     def _samples(self) -> Array:
-        n_rows = len(self.learned.model.latent_)
-        return self.learned.to_numpy(self.indices, slice(n_rows * max(1, _MOST_ROWS // n_rows)))
+        return self.learned.to_numpy(self.indices, some_rows(len(self.learned), _MOST_ROWS))
 
-
-def _some(rows: Array) -> Array:
-    return rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_POINTS]]
-
-
-def _view(data: Array, samples: Array) -> tuple[float, float]:
-    """The range of a column's values, less the outliers that would squeeze the rest into a corner."""
-    both = np.concatenate([data, samples])
-    bulk = np.array([np.quantile(values, [0.02, 0.98]) for values in (data, samples)])
-    reach = 0.6 * np.ptp(bulk) if np.ptp(bulk) > 1e-6 * np.ptp(both) else np.inf
-    return max(both.min(), bulk.min() - reach), min(both.max(), bulk.max() + reach)
+    @cached_property
+    def _views(self) -> list[ColumnView]:
+        return list(map(ColumnView, self._data.T, self._samples.T))
 
 
 def _dots(count: int) -> tuple[float, float]:
@@ -158,44 +155,12 @@ def _draw_points(axes: Axes, x: Any, y: Any, colour: str, size: float, alpha: fl
     axes.plot(x, y, "o", color=colour, alpha=alpha, ms=size, mew=0, rasterized=len(x) > 150, label=label)
 
 
-def _describe(axes: Axes, title: str, x: str, y: str) -> None:
-    axes.set_title(title, fontsize=10.5)
-    axes.set_xlabel(x, fontsize=9.5)
-    axes.set_ylabel(y, fontsize=9.5)
-
-
 def _add_legend(axes: Axes) -> None:
     """In room made for it above the plot."""
     low, high = axes.get_ylim()
     axes.set_ylim(low, high + 0.18 * (high - low))
     spacing = {"borderaxespad": 0, "columnspacing": 1, "handletextpad": 0.4, "handlelength": 1}
     axes.legend(fontsize=8.5, frameon=False, ncols=2, loc="upper center", markerscale=1.5, **spacing)
-
-
-def _add_key(figure: Figure, colours: dict[str, str], marker: str) -> None:
-    handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour in colours.values()]
-    figure.legend(handles, list(colours), loc="outside upper right", ncols=3, frameon=False, fontsize=9.5)
-
-
-def _draw_histograms(axes: Axes, data: Array, samples: Array) -> None:
-    """Histograms show a bound, a gap or a level as it is, where a kernel estimate would blur it."""
-    axes.set_yticks([])
-    axes.spines["left"].set_visible(False)
-    levels = np.union1d(data, samples)
-    if len(levels) <= _MOST_LEVELS:
-        for values, colour, width in ((data, GUIDE, 7), (samples, LEARNED, 2.5)):
-            present, counts = np.unique(values, return_counts=True)
-            axes.vlines(present, 0, counts / len(values), color=colour, linewidth=width, alpha=0.8)
-        axes.margins(x=0.1)
-    else:
-        edges = np.linspace(*_view(data, samples), int(np.clip(1.8 * len(data) ** 0.5, 8, 40)) + 1)
-        if (levels == np.rint(levels)).all():  # bins that hold unequal numbers of levels would look jagged
-            step = np.ceil(edges[1] - edges[0])
-            edges = np.floor(edges[0]) - 0.5 + step * np.arange(np.ptp(edges) // step + 2)
-        shares = [np.histogram(values, edges)[0] / len(values) for values in (data, samples)]
-        axes.stairs(shares[0], edges, fill=True, color=GUIDE, alpha=0.5)
-        axes.stairs(shares[1], edges, color=LEARNED, linewidth=1.6)
-    axes.set_ylim(bottom=0)
 
 
 def _draw_spreads(axes: Axes, columns: "pd.DataFrame") -> None:
@@ -206,7 +171,7 @@ def _draw_spreads(axes: Axes, columns: "pd.DataFrame") -> None:
         if (kind := columns["constrained"].to_numpy() == wanted).any():
             _draw_points(axes, places[kind], columns["std_ratio"][kind], colour, *_dots(len(columns)), label)
     whole = columns.index[-1] == len(columns) - 1
-    _describe(axes, "Spread against the data", "column" if whole else "column examined", "learned / data")
+    describe(axes, "Spread against the data", "column" if whole else "column examined", "learned / data")
     axes.locator_params("x", integer=True, min_n_ticks=1)
     if columns["constrained"].any():
         _add_legend(axes)

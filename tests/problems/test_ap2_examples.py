@@ -87,7 +87,7 @@ def test_ap1(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["example", "ap1"]) == 0
     assert main(["example", "ap1", "--figures"]) == 0
-    assert len(list(tmp_path.glob("ap1-example/figure-*.png"))) == 4
+    assert len(list(tmp_path.glob("ap1-example/figure-*.png"))) == 5
     samples, measured = rerun(capsys.readouterr().out).to_numpy(), ap1.experiment()
     for q in (samples[:, :200], ap1.response(samples[:, 200:])):
         for moment in (np.mean, np.std):

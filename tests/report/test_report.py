@@ -12,6 +12,8 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
+from simulators import PROBLEMS
 
 import plomdist
 from plomdist import Moments, PLoM, PlomError, Plots
@@ -171,3 +173,44 @@ def test_the_command_guards_its_output(learned, tmp_path, capsys, monkeypatch):
     assert (done.stdout, done.stderr) == (f"Wrote report.html. {learned.quality.headline}\n", "")
     assert set(Page((tmp_path / "report.html").read_text("utf-8")).images["densities"]) & set(NAMES) == {NAMES[3]}
     assert sorted(os.listdir()) == ["data.csv", "folder.html", "report.html", "run.zarr"]
+
+
+@pytest.fixture(scope="module")
+def masked_plume():
+    rows = PROBLEMS["plume"].draw(40, np.random.default_rng(0))
+    field = rows[:, 4:].reshape(40, 64, 36)[:, ::2, ::2].copy()
+    field[:, 20:24, :5] = np.nan
+    coordinates = {"x": np.linspace(0, 1.8, 32), "$y_$": np.linspace(1, 0, 18)}
+    variables = {
+        "rate": ("run", rows[:, 0]),
+        "c": (("run", "x", "$y_$"), field),
+        "axis": (("run", "x"), field[:, :, 9]),
+    }
+    return field, PLoM().fit(plomdist.read(xr.Dataset(variables, coordinates), missing="drop-columns")).sample(400)
+
+
+def test_maps_lie_on_the_grid_with_masked_cells_blank(masked_plume):
+    field, learned = masked_plume
+    figures = Plots(learned).fields()
+    assert list(figures) == ["c", "axis"]
+    maps = [axes.collections[0].get_array().filled(np.nan).T for axes in figures["c"].axes[:10]]
+    assert maps[1] == pytest.approx(field.mean(0), rel=0.02, abs=1e-3, nan_ok=True)
+    assert np.isnan(maps[5:]).sum() == 5 * 20
+    samples = learned.to_numpy("c")
+    assert maps[5][~np.isnan(maps[5])] == pytest.approx(samples.std(0))
+    assert np.isclose(samples, maps[7][~np.isnan(maps[7])]).all(axis=1).any()
+    positions, mean = figures["axis"].axes[0].lines[1].get_data()
+    assert (positions, mean) == (pytest.approx(np.linspace(0, 1.8, 32)), pytest.approx(learned.mean("axis")))
+    assert "$y_$" in Page(plomdist.report_html(learned)).images["field-1"]
+
+
+def test_numbered_names_are_a_curve_and_decades_get_a_logarithmic_axis():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"rate": 10 ** rng.uniform(-5, 5, 200), "share": rng.uniform(size=200)})
+    frame = frame.assign(**{f"nm{1100 + 14 * step}": np.sin(step * frame["share"]) for step in range(1, 11)})
+    plots = Plots(PLoM(positive="rate").fit(frame).sample(1000), ["rate", "share"])
+    assert [axes.get_xscale() for axes in plots.densities().axes] == ["log", "linear"]
+    scatter = plots.scatter().axes[0]
+    assert (scatter.get_xscale(), scatter.get_yscale()) == ("log", "linear")
+    positions, mean = plots.fields()["nm*"].axes[0].lines[0].get_data()
+    assert (positions, mean) == (pytest.approx(range(1114, 1241, 14)), pytest.approx(frame.mean()[2:], abs=0.01))

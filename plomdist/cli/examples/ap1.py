@@ -58,7 +58,7 @@ def run(args: Namespace) -> None:
     }
     print(summary(learned, out), _comparison(responses), sep="\n\n")
     if args.figures:
-        from plomdist.cli.examples.figures import draw_ap1
+        from plomdist.cli.examples.figures_ap1 import draw_ap1
 
         draw_ap1(args.out, learned, study, responses, _PEAK)
         print(f"\nThe figures are in {args.out}.")

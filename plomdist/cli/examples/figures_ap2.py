@@ -3,12 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from plomdist import Convergence, Learned
+from plomdist import Convergence, Learned, Plots
 from plomdist.arrays import Array
 from plomdist.cli.drawing import MOMENTS, STYLES, convergence_figure, draw_densities, panels, save
-from plomdist.cli.examples.figures import draw_diffusion_values, draw_iterations
 from plomdist.problems.ap2 import Mesh
 
 _REPORTED = ("Q2", "Q31", "Q33")  # the paper's names, which are kept on other meshes
@@ -28,21 +25,10 @@ def draw_field(folder: Path, mesh: Mesh, w: Array) -> None:
 
 
 def draw_solver(folder: Path, learned: Learned) -> None:
-    variances, kept = learned.model.pca_variances_, learned.model.n_components_
-    figure, grid = panels(1, 2)
-    grid[0, 0].plot(1 + np.arange(kept), 1 - np.cumsum(variances[:kept]) / variances.sum())
-    grid[0, 0].set(xlabel="components", ylabel="share of variance left out", title=f"PCA error, ν = {kept}")
-    draw_diffusion_values(grid[0, 1], learned)
-    save(figure, folder / "figure-6-spectra.png")
-
+    plots = Plots(learned, [0])
+    save(plots.spectra(), folder / "figure-6-spectra.png")
     # The paper shows its 14 multipliers. Here no constraint is dropped, so each one's miss says more.
-    figure, grid = panels(1, 2)
-    draw_iterations(grid[0, 0], learned)
-    for name, misses in zip(("means", "stds"), np.split(learned.diagnostics.target_values[:, 2], 2), strict=True):
-        grid[0, 1].plot(1 + np.arange(len(misses)), 100 * misses, ".", markersize=2, label=name)
-    grid[0, 1].set(xlabel="component k of Q", ylabel="% of the target std", title="Misses of the samples")
-    grid[0, 1].legend(fontsize="small", markerscale=4)
-    save(figure, folder / "figure-7-constraints.png")
+    save(plots.newton(), folder / "figure-7-constraints.png")
 
 
 def draw_convergence(folder: Path, study: Convergence, experiment: Array, mesh: Mesh) -> None:
