@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
 
 from plomdist.arrays import Array
+from plomdist.compiling import compiled
 
 # A Gram matrix squares the singular values, and so cannot resolve a smaller share of the variance.
 GRAM_TOLERANCE = 1e-10
@@ -47,7 +47,7 @@ def scale_in_place(block: Array, low: Array, span: Array) -> None:
     block *= np.divide(1.0, span, out=np.zeros_like(span), where=span > 0)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def standardise_columns(block: Array, summary: Array) -> bool:
     """Scale and centre in place, a cache-sized tile at a time. `summary` gets four rows: each column's mean,
     scaled variance, minimum and maximum. False, with that tile untouched, at a value that is not finite or too large.

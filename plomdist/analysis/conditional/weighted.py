@@ -8,9 +8,10 @@ import numpy as np
 from numba import njit
 
 from plomdist.arrays import Array
+from plomdist.compiling import compiled
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@compiled
 def interpolate(values: Array, order: Array, weights: Array, at: Array, to_levels: bool) -> Array:
     """Quantiles at the levels `at` (P, L, k), or else the levels of the quantiles `at`.
 

@@ -11,13 +11,12 @@ import numpy as np
 from numba import njit
 
 from plomdist.arrays import Array
+from plomdist.compiling import compiled
 from plomdist.laws.reduced.simd import LANES, any_greater, exp2, load, maximum, multiply_add, splat, store
 
 ROWS = 6  # sums held in registers at a time
 BLOCK = 48  # centres weighed at a time; their weights stay in the first-level cache
 _NEGLIGIBLE = -40.0  # log2 of a weight, relative to the largest, that no float32 sum can feel
-
-compiled = njit(cache=True, nogil=True, error_model="numpy")
 
 
 def padded(values: Array, rows: int = ROWS, columns: int = LANES) -> Array:
