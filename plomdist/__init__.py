@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from plomdist.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from plomdist.analysis.conditional.derived import Derived as Derived
     from plomdist.analysis.conditional.given import Conditional as Conditional
     from plomdist.analysis.optimization.measures import Mean as Mean
     from plomdist.analysis.optimization.measures import Probability as Probability
@@ -60,6 +61,7 @@ _HOMES = {
     "Validation": "studies.validation",
     "validate": "studies.validation",
     "Conditional": "analysis.conditional.given",
+    "Derived": "analysis.conditional.derived",
     "Mean": "analysis.optimization.measures",
     "Probability": "analysis.optimization.measures",
     "Quantile": "analysis.optimization.measures",

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plomdist import progress
-from plomdist.analysis.conditional.given import given_columns
+from plomdist.analysis.conditional.points import given_columns
 from plomdist.arrays import Array
 from plomdist.checks import whole_number
 from plomdist.data.readers import read

@@ -8,7 +8,6 @@ import pytest
 from scipy.optimize import approx_fprime
 
 from plomdist import PLoM
-from plomdist.analysis.conditional.descent import pool_descendants
 from plomdist.laws.regression.covariance import Covariance
 from plomdist.laws.regression.evidence import _Search
 from plomdist.laws.regression.smoother import Smoother
@@ -40,17 +39,6 @@ def test_smoother_is_ordinary_kriging(rows):
     np.testing.assert_allclose(residuals[0] / freedom[0], values[0] - weights @ values[1:], atol=1e-5)
     np.testing.assert_allclose(1 / freedom[0], 1 + prior[0, 0] - weights @ prior[1:, 0], rtol=1e-5)
     np.testing.assert_allclose(surface.mean(inputs), values - residuals, atol=1e-8)
-
-
-def test_descendants_are_pooled_only_while_they_resemble_their_row():
-    rng = np.random.default_rng(1)
-    training = rng.standard_normal((200, 3))
-    samples = 1 + 0.8 * np.tile(training, (30, 1))[:-70] + 0.6 * rng.standard_normal((5930, 3))
-    pooled = pool_descendants(training, samples)
-    np.testing.assert_allclose(np.cov(pooled.T, ddof=0), np.cov(samples.T, ddof=0))
-    assert np.std(pooled - 1 - training) < 1.2 * 0.6 / 0.8 / 29**0.5
-    hopped = rng.permutation(samples)
-    assert np.isin(pool_descendants(training, hopped), hopped).all()
 
 
 def test_as_accurate_as_a_gaussian_process():

@@ -1,180 +1,238 @@
-"""Fitting conditional laws to the columns of a learned set: which columns share what, and where it runs."""
+"""Fitting conditional distributions to a learned set: on which rows, what columns share, and where it runs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from plomdist.analysis.conditional.admissible import Admissible
-from plomdist.analysis.conditional.law import Atoms
+from plomdist.analysis.conditional.derived import Outputs
 from plomdist.analysis.conditional.nadaraya_watson import KernelResponse
-from plomdist.analysis.conditional.regression import Regression, Response, Sites
 from plomdist.analysis.conditional.responder import Known, Responder
+from plomdist.analysis.conditional.response import Response
+from plomdist.analysis.conditional.runs import BlockReader, Runs
+from plomdist.analysis.conditional.sensors import SensorNoise
 from plomdist.analysis.conditional.support import Support
-from plomdist.arrays import Array, slices
-from plomdist.data.columns import Columns
+from plomdist.analysis.conditional.tuning import Sites, Tuning
+from plomdist.arrays import Array
 from plomdist.engines import Engine
-from plomdist.laws.regression.covariance import Covariance, spread_rows
-from plomdist.laws.regression.smoother import Summary
-from plomdist.reduction.basis import Basis
-from plomdist.reduction.shaping import Shaping
+from plomdist.errors import PlomError
+from plomdist.laws.regression.covariance import spread_rows
+from plomdist.results.samples import Samples
 
-TILE_CELLS = 1 << 20
+METHODS = ("process", "kernel")
+WIDEST_TUNED_ALONE = {"auto": 256, "each": np.inf, "shared": 0}
+_FEWEST_ROWS = 5
+_MOST_SAMPLES, _SAMPLES_PER_RUN = 4096, 16
 _TUNING_COLUMNS = 32
 
-
-@dataclass(frozen=True)
-class Rows:
-    """Latent rows, and the way from them to delivered values."""
-
-    latent: Array
-    basis: Basis
-    shaping: Shaping
-    are_data: bool  # the training rows are admissible as they are; learned rows need the shaping
-
-    def take(self, indices: Array) -> tuple[Array, Admissible]:
-        values = self.basis.take(indices).expand(self.latent)
-        if not self.are_data:
-            values = self.shaping.apply(values, indices)
-        admissible = Admissible.of(self.shaping, indices, values.min(axis=0), values.max(axis=0))
-        return admissible(values), admissible
-
-    def values(self, indices: Array) -> Array:
-        values = np.empty((len(self.latent), len(indices)))
-        for places in self.blocks(indices):
-            values[:, places] = self.take(indices[places])[0]
-        return values
-
-    def blocks(self, indices: Array) -> list[Array]:
-        """Places in `indices`, in groups that are stored together and are small enough to expand."""
-        width = TILE_CELLS // len(self.latent)
-        return [group[span] for group in self.basis.groups(indices) for span in slices(len(group), width)]
+Readers = dict[bool, BlockReader]  # by whether they read the training runs
 
 
 class Group(NamedTuple):
-    """Asked columns that are answered together."""
+    """Outputs that are answered together."""
 
-    places: Array  # among the asked columns
-    responder: Responder | Callable[[Rows], Responder]  # the latter is fitted by the task that uses it
+    places: Array  # among the outputs
+    fit: Callable[[Readers], Any]  # returns a Responder; a block of a field is fitted by the task that uses it
     neighbours: int
 
 
 class Estimator(ABC):
-    def __init__(self, rows: Rows, given: Array, n_training: int) -> None:
-        self.rows, self.given, self.n_training = rows, given, n_training
-        self.designs = rows.values(given)
-        self.support = Support(self.designs)
+    """The other columns of `runs` as functions of the columns `given`, which are read with `noise`.
 
-    def groups(self, indices: Array, pool: Engine, *, scatter: bool) -> list[Group]:
-        """Without `scatter`, they can only give means."""
-        is_given = np.isin(indices, self.given)
-        others, groups = np.flatnonzero(~is_given), []
-        if len(others):
-            fitted = self._groups(indices[others], pool, scatter)
-            groups = [group._replace(places=others[group.places]) for group in fitted]
-        if is_given.any():
-            order = np.argsort(self.given)
-            known = Known(order[np.searchsorted(self.given[order], indices[is_given])])
-            groups.append(Group(np.flatnonzero(is_given), known, len(self.designs)))
-        return groups
-
-    @abstractmethod
-    def fit(self, responses: list[tuple[Array, Admissible]], pool: Engine) -> list[Responder]:
-        """Fit each of several (rows, 1) responses, which need not be columns."""
-
-    @abstractmethod
-    def _groups(self, indices: Array, pool: Engine, scatter: bool) -> list[Group]: ...
-
-
-class KernelEstimator(Estimator):
-    def fit(self, responses: list[tuple[Array, Admissible]], pool: Engine) -> list[Responder]:
-        return [_weigh(self.support.inputs, self.n_training, *response) for response in responses]
-
-    def _groups(self, indices: Array, pool: Engine, scatter: bool) -> list[Group]:
-        weigh = partial(_weigh_columns, self.support.inputs, self.n_training)
-        return [Group(at, partial(weigh, indices[at]), len(self.designs)) for at in self.rows.blocks(indices)]
-
-
-def _weigh(inputs: Array, families: int, values: Array, admissible: Admissible) -> Responder:
-    return KernelResponse(inputs, values[0], Atoms(values - values[0]), admissible, families)
-
-
-def _weigh_columns(inputs: Array, families: int, indices: Array, rows: Rows) -> Responder:
-    return _weigh(inputs, families, *rows.take(indices))
-
-
-class ProcessEstimator(Estimator):
-    """A column is tuned alone, unless its field or table is wider than `widest`: those share their tuning.
-
+    A column is fitted alone, unless its field or table is wider than `widest`: those share their tuning.
     That depends on the data, not on the question, so an answer never changes with what else is asked.
     """
 
-    def __init__(self, rows: Rows, given: Array, n_training: int, columns: Columns, widest: float) -> None:
-        super().__init__(rows, given, n_training)
-        self.columns = columns
-        self.is_wide = np.array([len(part) > widest for part in columns.parts])
-        self.sites = Sites(self.support.inputs, n_training, one_length=self.support.axes is not None)
-        self.alone: dict[int, Response] = {}
-        self.shared: dict[int, tuple[Regression, Summary]] = {}
+    support: Support
 
-    def fit(self, responses: list[tuple[Array, Admissible]], pool: Engine) -> list[Responder]:
-        return [*self._fit([(*response, None) for response in responses], pool, scatter=True)]
+    def __init__(self, runs: Runs, given: Array, noise: SensorNoise | None, widest: float) -> None:
+        if len(runs) < _FEWEST_ROWS:
+            remedy = "Learn from more rows" if runs.are_training else "Draw more samples"
+            raise PlomError(f"Conditioning needs {_FEWEST_ROWS} rows, and there are {len(runs)}. {remedy}.")
+        self.runs, self.given = runs, given
+        self.designs, self.admissible = runs.take(given)
+        self._is_wide = np.array([len(part) > widest for part in runs.columns.parts])
+        self.exact = given
+        if noise:
+            self.designs, self.admissible = noise.added_to(self.designs), Admissible.anything(len(given))
+            self.exact = given[noise.is_exact]
 
-    def _fit(self, items: list[tuple], pool: Engine, scatter: bool) -> list[Response]:
-        return pool.map(_fit_alone, items, self.sites, scatter, label="Fitting")
+    @property
+    def readers(self) -> Readers:
+        return {self.runs.are_training: self.runs.reader}
 
-    def _groups(self, indices: Array, pool: Engine, scatter: bool) -> list[Group]:
-        parts = self.columns.locate(indices)[0]
-        narrow = np.flatnonzero(~self.is_wide[parts])
-        self._fit_missing(np.unique(indices[narrow]).tolist(), pool, scatter)
-        groups = []
-        for place in narrow:
-            response = self.alone[indices[place]]
-            neighbours = response.scatter.neighbours if response.scatter else len(self.designs)
-            groups.append(Group(np.array([place]), response, neighbours))
-        for part in np.unique(parts[self.is_wide[parts]]).tolist():
-            regression, summary = self._tuned_for(part, pool, scatter)
-            members = np.flatnonzero(parts == part)
-            for places in (members[block] for block in self.rows.blocks(indices[members])):
-                fit = partial(_fit_block, regression, None if scatter else summary, indices[places])
-                groups.append(Group(places, fit, regression.neighbours))
+    def groups(self, outputs: Outputs, pool: Engine, *, scatter: bool = True) -> list[Group]:
+        """Without `scatter`, they may give nothing but means."""
+        if outputs.derived:
+            return self._derived_groups(outputs, pool)
+        is_exact = np.isin(outputs.indices, self.exact)
+        blocks = self._blocks(outputs.indices, np.flatnonzero(~is_exact))
+        groups = self._column_groups(outputs.indices, blocks, pool, scatter)
+        order = np.argsort(self.given)
+        for places in self._blocks(outputs.indices, np.flatnonzero(is_exact)):
+            coordinates = order[np.searchsorted(self.given[order], outputs.indices[places])]
+            groups.append(Group(places, partial(_ready, Known(coordinates)), len(self.runs)))
         return groups
 
-    def _fit_missing(self, indices: list[int], pool: Engine, scatter: bool) -> None:
+    def responders(self, outputs: Outputs, pool: Engine) -> list[Responder]:
+        """One for each output, in this process. The estimator must tune each column alone."""
+        groups = sorted(self.groups(outputs, pool), key=lambda group: group.places[0])
+        return [group.fit(self.readers) for group in groups]
+
+    def _blocks(self, indices: Array, places: Array) -> list[Array]:
+        """`places` in `indices`, split into single columns, and blocks of one wide field or table."""
+        parts = self.runs.columns.locate(indices[places])[0]
+        blocks = list(places[~self._is_wide[parts], None])
+        for part in np.unique(parts[self._is_wide[parts]]):
+            members = places[parts == part]
+            blocks += [members[block] for block in self.runs.blocks(indices[members])]
+        return blocks
+
+    @abstractmethod
+    def _column_groups(self, indices: Array, blocks: list[Array], pool: Engine, scatter: bool) -> list[Group]: ...
+
+    @abstractmethod
+    def _derived_groups(self, outputs: Outputs, pool: Engine) -> list[Group]: ...
+
+
+def _ready(responder: Responder, readers: Readers) -> Responder:
+    return responder
+
+
+class KernelEstimator(Estimator):
+    def __init__(self, runs: Runs, given: Array, noise: SensorNoise | None, widest: float) -> None:
+        super().__init__(runs, given, noise, widest)
+        self.support = Support(self.designs)
+        self._weigh = partial(KernelResponse.of, self.support.inputs, runs.n_training)
+
+    def _column_groups(self, indices: Array, blocks: list[Array], pool: Engine, scatter: bool) -> list[Group]:
+        fit = partial(_fit_block, self._weigh, self.runs.are_training)
+        return [Group(at, partial(fit, indices[at]), len(self.runs)) for at in blocks]
+
+    def _derived_groups(self, outputs: Outputs, pool: Engine) -> list[Group]:
+        places = np.arange(len(outputs))[:, None]
+        responses = [self._weigh(outputs.values[:, at], _admissible_for(outputs.values[:, at])) for at in places]
+        return [Group(at, partial(_ready, own), len(self.runs)) for at, own in zip(places, responses, strict=True)]
+
+
+class ProcessEstimator(Estimator):
+    """Gaussian-process regressions in warped coordinates. They are kept for later questions."""
+
+    def __init__(self, runs: Runs, given: Array, noise: SensorNoise | None, widest: float) -> None:
+        super().__init__(runs, given, noise, widest)
+        self.support = Support(self.designs, self.admissible)
+        self.sites = Sites(self.support.inputs, runs.n_training, one_length=self.support.axes is not None)
+        self.training = None if runs.are_training else ProcessEstimator(Runs(runs.learned), given, noise, widest)
+        self._alone: dict[int | bytes, tuple[Any, Response]] = {}  # by a column's index, or a function's values
+        self._shared: dict[int, Tuning] = {}  # by field or table
+
+    @property
+    def readers(self) -> Readers:
+        return super().readers | (self.training.readers if self.training else {})
+
+    def _column_groups(self, indices: Array, blocks: list[Array], pool: Engine, scatter: bool) -> list[Group]:
+        groups = self._fit_blocks(indices, blocks, pool, scatter)
+        if self.training and scatter:
+            return self._floored(groups, self.training._fit_blocks(indices, blocks, pool, scatter))
+        return groups
+
+    def _derived_groups(self, outputs: Outputs, pool: Engine) -> list[Group]:
+        columns = [outputs.values[:, [place]] for place in range(len(outputs))]
+        wanted: dict[int | bytes, Any] = {column.tobytes(): (column, _admissible_for(column)) for column in columns}
+        self._fit_alone([*wanted], wanted.__getitem__, pool, scatter=True)
+        groups = [self._group_alone(np.array([place]), column.tobytes()) for place, column in enumerate(columns)]
+        if self.training:
+            return self._floored(groups, self.training.groups(Outputs(outputs.derived, self.training.runs), pool))
+        return groups
+
+    def _floored(self, groups: list[Group], of_training: list[Group]) -> list[Group]:
+        assert self.training
+        fit = partial(_fit_both, self.training.support, self.designs)
+        return [a._replace(fit=partial(fit, a.fit, b.fit)) for a, b in zip(groups, of_training, strict=True)]
+
+    def _fit_blocks(self, indices: Array, blocks: list[Array], pool: Engine, scatter: bool) -> list[Group]:
+        parts = self.runs.columns.locate(indices)[0]
+        narrow = sorted({int(indices[places[0]]) for places in blocks if not self._is_wide[parts[places[0]]]})
+        self._fit_alone(narrow, lambda index: self.runs.take(np.array([index])), pool, scatter)
+        groups = []
+        for places in blocks:
+            if self._is_wide[parts[places[0]]]:
+                tuning = self._tuning_of(int(parts[places[0]]), pool, scatter)
+                fit = partial(_fit_block, partial(tuning.fit, scatter=scatter), self.runs.are_training, indices[places])
+                groups.append(Group(places, fit, tuning.neighbours))
+            else:
+                groups.append(self._group_alone(places, int(indices[places[0]])))
+        return groups
+
+    def _fit_alone(self, keys: list[Any], take: Callable[[Any], tuple], pool: Engine, scatter: bool) -> None:
         items = {}
-        for index in indices:
-            known = self.alone.get(index)
-            if not known or (scatter and not known.scatter):
-                items[index] = (*self.rows.take(np.array([index])), known and known.surface.features.covariance)
+        for key in keys:
+            chosen, response = self._alone.get(key, (None, None))
+            if not response or (scatter and not response.scatter):
+                items[key] = (*take(key), chosen)
         if items:
-            self.alone.update(zip(items, self._fit(list(items.values()), pool, scatter), strict=True))
+            fits = pool.map(_tune_and_fit, list(items.values()), self.sites, scatter, label="Fitting")
+            self._alone.update(zip(items, fits, strict=True))
 
-    def _tuned_for(self, part: int, pool: Engine, scatter: bool) -> tuple[Regression, Summary]:
-        if part not in self.shared:
-            everything = np.arange(len(self.columns))
-            members = np.setdiff1d(everything[self.columns.locate(everything)[0] == part], self.given)
-            values = self.rows.take(members[spread_rows(len(members), _TUNING_COLUMNS)])[0]
-            regression = pool.once(Regression, self.sites, values)
-            self.shared[part] = regression, regression.smoother.summarise(self.rows.latent, expandable=True)
-        regression, summary = self.shared[part]
-        if scatter and not regression.noise_smoother:
-            self.shared[part] = pool.once(regression.with_scatter), summary
-        return self.shared[part]
+    def _group_alone(self, places: Array, key: int | bytes) -> Group:
+        response = self._alone[key][1]
+        neighbours = response.scatter.neighbours if response.scatter else len(self.runs)
+        return Group(places, partial(_ready, response), neighbours)
 
-
-def _fit_alone(item: tuple[Array, Admissible, Covariance | None], sites: Sites, scatter: bool) -> Response:
-    values, admissible, covariance = item
-    regression = Regression(sites, values, covariance)
-    return (regression.with_scatter() if scatter else regression).respond(values, admissible)
+    def _tuning_of(self, part: int, pool: Engine, scatter: bool) -> Tuning:
+        if part not in self._shared:
+            self._shared[part] = pool.once(Tuning, self.sites, *self.runs.take(probes(self.runs, part, self.given)))
+        if scatter and not self._shared[part].noise_smoother:
+            self._shared[part] = pool.once(self._shared[part].with_scatter)
+        return self._shared[part]
 
 
-def _fit_block(regression: Regression, summary: Summary | None, indices: Array, rows: Rows) -> Responder:
-    """With the latent rows' `summary`, the means are fitted without expanding a single row."""
-    if summary is None or (not rows.are_data and rows.shaping.covers(indices).any()):
-        return regression.respond(*rows.take(indices))
-    modes = rows.basis.take(indices)
-    surface = regression.smoother.fit(summary.expand(modes.mean, modes.vectors))
-    return Response(surface, Admissible.of(rows.shaping, indices, modes.low, modes.high), modes.std)
+def probes(runs: Runs, part: int, given: Array) -> Array:
+    """A few columns that stand for a wide field or table. None is given, unless all are."""
+    everything = np.arange(len(runs.columns))
+    members = everything[runs.columns.locate(everything)[0] == part]
+    others = np.setdiff1d(members, given)
+    members = others if len(others) else members
+    return members[spread_rows(len(members), _TUNING_COLUMNS)]
+
+
+def _admissible_for(values: Array) -> Admissible:
+    """A function whose values (rows, 1) are all 0 or 1 is an indicator. Of any other, nothing is known."""
+    if not np.isin(values, (0, 1)).all():
+        return Admissible.anything(1)
+    return Admissible(np.array([[0.0], [1.0]]), np.array([[0.0], [1.0]]), {0: np.array([0.0, 1.0])})
+
+
+def _tune_and_fit(item: tuple[Array, Admissible, Any], sites: Sites, scatter: bool) -> tuple[Any, Response]:
+    values, admissible, chosen = item
+    tuning = Tuning(sites, values, admissible, chosen)
+    response = (tuning.with_scatter() if scatter else tuning).fit(values, admissible, scatter=scatter)
+    return (tuning.bend, tuning.covariance), response
+
+
+def _fit_block(fit: Callable[..., Responder], are_training: bool, indices: Array, readers: Readers) -> Responder:
+    return fit(*readers[are_training](indices))
+
+
+def _fit_both(support: Support, points: Array, fit: Callable, fit_training: Callable, readers: Readers) -> Response:
+    return fit(readers).no_surer_than(support, fit_training(readers), points)
+
+
+def build_estimator(
+    learned: Samples, given: Array, method: str = "process", tuning: str = "auto", noise: SensorNoise | None = None
+) -> Estimator:
+    """A constraint reweighs the law by its own columns. Where those are all given, it changes nothing else."""
+    for name, value, choices in (("method", method, METHODS), ("tuning", tuning, tuple(WIDEST_TUNED_ALONE))):
+        if value not in choices:
+            raise PlomError(f"There is no {name} {value!r}. Choose from {', '.join(map(repr, choices))}.")
+    if method == "kernel":
+        return KernelEstimator(Runs(learned, len(learned)), given, noise, WIDEST_TUNED_ALONE[tuning])
+    runs, diagnostics = Runs(learned), learned.diagnostics
+    if diagnostics.constraints:
+        constrained = diagnostics.constrained_columns
+        if not len(constrained) or not np.isin(constrained, given[noise.is_exact] if noise else given).all():
+            runs = Runs(learned, max(len(runs), min(_SAMPLES_PER_RUN * len(runs), _MOST_SAMPLES)))
+    return ProcessEstimator(runs, given, noise, WIDEST_TUNED_ALONE[tuning])

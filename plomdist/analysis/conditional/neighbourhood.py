@@ -1,9 +1,9 @@
-"""Which rows' residuals give a point's law its shape."""
+"""Which rows' residuals give a point's distribution its shape."""
 
 import numpy as np
 from scipy.special import softmax
 
-from plomdist.analysis.conditional.law import Atoms
+from plomdist.analysis.conditional.distribution import Atoms
 from plomdist.analysis.conditional.support import SAME_PLACE
 from plomdist.arrays import Array
 from plomdist.laws.regression.covariance import spread_rows, squared_distances

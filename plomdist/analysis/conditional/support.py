@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
+from plomdist.analysis.conditional.admissible import Admissible
+from plomdist.analysis.conditional.warping import ColumnWarps
 from plomdist.arrays import Array, slices
 from plomdist.laws.regression.covariance import spread_rows, squared_distances
 
@@ -29,12 +31,17 @@ class Places(NamedTuple):
 class Support:
     """A point is inside when it is in the rows' range, and about as near a row as rows are to each other."""
 
-    def __init__(self, rows: Array) -> None:
-        self.low, self.high, self.centre = rows.min(axis=0), rows.max(axis=0), rows.mean(axis=0)
+    def __init__(self, rows: Array, admissible: Admissible | None = None) -> None:
+        """rows: (N, d) in the user's units. With their `admissible` values, skewed columns are warped."""
+        is_wide = rows.shape[1] > np.clip(len(rows) // 2, 10, _MOST_SEPARATE_COLUMNS)
+        self.warps = ColumnWarps.for_inputs(rows, admissible) if admissible and not is_wide else ColumnWarps()
+        self.low, self.high = rows.min(axis=0), rows.max(axis=0)
+        rows = self.warps.forward(rows)
+        self.centre = rows.mean(axis=0)
         self.unit = np.where(self.high > self.low, rows.std(axis=0), 1e-6 * abs(self.centre) + 1e-12)
         self.inputs = (rows - self.centre) / self.unit
         self.axes = None
-        if rows.shape[1] > np.clip(len(rows) // 2, 10, _MOST_SEPARATE_COLUMNS):
+        if is_wide:
             # So many columns share one length, so their principal axes serve as well, and are fewer.
             # One more coordinate holds a point's distance from those axes.
             _, singular, axes = np.linalg.svd(self.inputs, full_matrices=False)
@@ -54,8 +61,12 @@ class Support:
         self.reach = 1.5 * np.sqrt(np.quantile(gaps, 0.99)) + 2 * SAME_PLACE
 
     def locate(self, points: Array) -> Places:
+        """The places of `points`, (P, d) in the user's units."""
         with np.errstate(over="ignore"):
-            inputs = np.clip((points - self.centre) / self.unit, -_FAR, _FAR)
+            # A warp takes all that lies beyond its bound to one value.
+            beyond = points - np.clip(points, *self.warps.bounds(len(self.unit)))
+            inputs = (self.warps.forward(points) - self.centre) / self.unit + _FAR * np.sign(beyond)
+            inputs = np.clip(inputs, -_FAR, _FAR)
         if self.axes is not None:
             along = inputs @ self.axes
             across = np.maximum((inputs**2).mean(axis=1) - (along**2).sum(axis=1), 0)
@@ -72,13 +83,13 @@ def _outer_limit(inputs: Array) -> Array:
     return top[-1] + tail * np.log1p(inputs.shape[1]) + 0.02 * np.ptp(inputs, axis=0) + 1e-3
 
 
-def doubt(excess: Array) -> Array:
+def extrapolation_error(excess: Array) -> Array:
     """(P, 1) error of a prediction beyond the support, in standard deviations of the response."""
     beyond = np.maximum(excess, 0)[:, None]
     return beyond + np.tanh(4 * beyond)
 
 
-def evened(weights: Array, excess: Array) -> Array:
-    """Beyond the support, the nearest rows say no more than the others."""
-    even = np.minimum(doubt(excess), 1)
+def flattened(weights: Array, excess: Array) -> Array:
+    """`weights` (P, N), made equal beyond the support: there the nearest rows say no more than the others."""
+    even = np.minimum(extrapolation_error(excess), 1)
     return weights * (1 - even) + even / weights.shape[1] if even.any() else weights

@@ -1,13 +1,14 @@
 """The statistics of a response that `optimize` can minimise or limit."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from plomdist.analysis.conditional.law import Law
+from plomdist.analysis.conditional import bands
 from plomdist.analysis.conditional.responder import Responder
 from plomdist.analysis.conditional.support import Places
 from plomdist.arrays import Array
@@ -16,7 +17,7 @@ from plomdist.errors import PlomError
 
 @dataclass(frozen=True, eq=False)
 class Measure(ABC):
-    """A statistic of `of`: columns, or a function from (rows, `columns`) to (rows,) or (rows, k).
+    """A statistic of `of`: columns, a `Derived`, or a function from (rows, `columns`) to (rows,) or (rows, k).
 
     Compare it with a number, as in `Mean("stress") < 250`, to make a constraint.
     """
@@ -37,11 +38,20 @@ class Measure(ABC):
 
     @abstractmethod
     def value(self, responder: Responder, places: Places) -> Array:
-        """(P,)."""
+        """(P,) estimates."""
 
     @abstractmethod
+    def bounds(self, responder: Responder, places: Places, scores: Sequence[float]) -> Array:
+        """(scores, P) confidence bounds on the true value, each so many standard errors above the best guess."""
+
     def error(self, responder: Responder, places: Places) -> Array:
-        """(P,) standard error of the value."""
+        """(P,) standard errors of the value."""
+        low, high = self.bounds(responder, places, (-1, 1))
+        return (high - low) / 2
+
+    def linearised(self, values: Array) -> Array:
+        """`values` on a scale where their errors are about Gaussian."""
+        return values
 
 
 class Mean(Measure):
@@ -53,8 +63,9 @@ class Mean(Measure):
     def value(self, responder: Responder, places: Places) -> Array:
         return responder.mean(places)[:, 0]
 
-    def error(self, responder: Responder, places: Places) -> Array:
-        return responder.standard_error(places)[:, 0]
+    def bounds(self, responder: Responder, places: Places, scores: Sequence[float]) -> Array:
+        distribution = responder.distribution(places)
+        return distribution.mean()[:, 0] + np.outer(scores, distribution.standard_error())
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +82,11 @@ class Quantile(Measure):
         return f"quantile({name}, {self.level:g})"
 
     def value(self, responder: Responder, places: Places) -> Array:
-        return responder.law(places).quantile(np.full((1, 1, 1), self.level))[:, 0, 0]
+        return responder.distribution(places).quantile(np.full((1, 1, 1), self.level))[:, 0, 0]
 
-    def error(self, responder: Responder, places: Places) -> Array:
-        law = responder.law(places)
-        room = min(self.level, 1 - self.level)
-        step = np.minimum(_share_error(self.level, law), 0.9 * room)
-        ends = law.quantile((self.level + step[:, None] * [-1, 1])[..., None])[..., 0]
-        return np.hypot((ends[:, 1] - ends[:, 0]) / 2, responder.standard_error(places)[:, 0])
+    def bounds(self, responder: Responder, places: Places, scores: Sequence[float]) -> Array:
+        distribution, level = responder.distribution(places), np.full((1, 1, 1), self.level)
+        return np.array([bands.quantile_bound(distribution, level, score)[:, 0, 0] for score in scores])
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,20 +105,21 @@ class Probability(Measure):
         return f"probability({name} {'>' if self.below is None else '<='} {self._threshold:g})"
 
     def value(self, responder: Responder, places: Places) -> Array:
-        return self._under(responder.law(places))
+        chances = responder.distribution(places).exceedance(np.full((1, 1, 1), float(self._threshold)))[:, 0, 0]
+        return chances if self.below is None else 1 - chances
 
-    def error(self, responder: Responder, places: Places) -> Array:
-        law, shift = responder.law(places), responder.standard_error(places)
-        from_mean = (self._under(law.shifted(shift)) - self._under(law.shifted(-shift))) / 2
-        return np.hypot(from_mean, _share_error(self._under(law), law))
+    def bounds(self, responder: Responder, places: Places, scores: Sequence[float]) -> Array:
+        distribution, threshold = responder.distribution(places), np.full((1, 1, 1), float(self._threshold))
+        sign = 1 if self.below is None else -1
+        chances = np.array([bands.exceedance_bound(distribution, threshold, sign * score)[:, 0, 0] for score in scores])
+        return chances if self.below is None else 1 - chances
+
+    def linearised(self, values: Array) -> Array:
+        return bands.log_odds(values)
 
     @property
     def _threshold(self) -> Any:
         return self.above if self.below is None else self.below
-
-    def _under(self, law: Law) -> Array:
-        exceedance = law.exceedance(np.full((1, 1, 1), float(self._threshold)))[:, 0, 0]
-        return exceedance if self.below is None else 1 - exceedance
 
 
 @dataclass(frozen=True)
@@ -123,12 +132,17 @@ class Limit:
         if isinstance(self.measure, Probability) and not 0 < self.limit < 1:
             raise PlomError(f"The limit {self.limit:g} of a probability is not between 0 and 1. Write 5% as 0.05.")
 
+    @property
+    def risk(self) -> float:
+        """How rarely the limit allows a failure; 1 for a limit on a mean."""
+        if isinstance(self.measure, Probability):
+            return self.limit if self.is_upper else 1 - self.limit
+        if isinstance(self.measure, Quantile):
+            return 1 - self.measure.level if self.is_upper else self.measure.level
+        return 1.0
+
     def __bool__(self) -> bool:
         raise PlomError("Python would drop half of `a < Mean(...) < b`. Give the two limits as two constraints.")
-
-
-def _share_error(share: Any, law: Law) -> Array:
-    return np.sqrt(np.maximum(share * (1 - share), 0) / law.effective_rows[:, 0])
 
 
 def _number(value: Any, what: str) -> float:

@@ -1,70 +1,100 @@
-"""The laws of k responses at P points: location + scale × a weighted set of standard residuals."""
+"""The conditional distributions of k responses at P points."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from plomdist.analysis.conditional.admissible import Admissible, midpoints
+from plomdist.analysis.conditional.warping import ColumnWarps
 from plomdist.arrays import Array
 
-_DENSITY_NODES = 1000
+_MOMENT_NODES, _DENSITY_NODES = 33, 1000
 _TINY = 1e-300
 
 
 @dataclass(frozen=True)
 class Atoms:
-    """(N, k) values that the laws are made of. They are sorted once, if a quantile is asked for."""
+    """(N, k) values that the distributions are made of. They are sorted once, if a quantile is asked for."""
 
     values: Array
 
     @cached_property
     def ranked(self) -> tuple[Array, Array]:
+        """(k, N) sorted values, and their rows."""
         order = np.argsort(np.ascontiguousarray(self.values.T), axis=1, kind="stable")
         return np.take_along_axis(self.values.T, order, axis=1), order
 
 
 @dataclass(frozen=True)
-class Law:
-    centre: Array  # (P, k), the mean
-    scale: Array  # (P, k)
+class Distribution:
+    """In warped coordinates, each is centre + scale × a weighted set of centred atoms. Answers are in user units."""
+
+    centre: Array  # (P, k)
+    scale: Array  # (P, k); it allows for the error of the centre
+    noise: Array  # (P, k), the scale that would remain with unlimited runs
+    error: Array  # (P, k) standard error of the centre, in the units of the scale
     atoms: Atoms
     weights: Array  # (P, N), or (1, N) where all points share them
     admissible: Admissible
+    warps: ColumnWarps = field(default_factory=ColumnWarps)
+    noise_error: Array | float = 0.0  # (P, k) standard error of log(noise), beyond that of its overall level
+    repeats: float = 1.0  # atoms per training run
     is_observed: bool = False  # the atoms, once placed, are values that occurred
 
+    def mean(self, nodes: int = _MOMENT_NODES) -> Array:
+        """(P, k). Under a warp it is a quadrature on so many `nodes`."""
+        if not self.warps:
+            return np.clip(self.centre, *self.admissible.bounds)
+        values, shares = self._quadrature(self.noise, nodes)
+        return np.clip(shares @ values, *self.admissible.bounds)
+
+    def standard_error(self) -> Array:
+        """(P, k), of the mean."""
+        if not self.warps:
+            return self.centre_error
+        return (self.shifted(self.centre_error).mean() - self.shifted(-self.centre_error).mean()) / 2
+
     def std(self) -> Array:
-        values = self.atoms.values
-        stds = self.scale * np.sqrt(np.maximum(self.weights @ values**2 - self._offset**2, 0))
+        """(P, k)."""
+        stds = self.scale * self.atom_std
+        if self.warps:
+            values, shares = self._quadrature(self.scale, _MOMENT_NODES)
+            stds = np.sqrt(shares @ (values - (shares @ values)[:, None]) ** 2) * (stds > 0)
         for column, (values, shares) in self._discrete.items():
             stds[:, column] = np.sqrt((shares * (values - (shares @ values)[:, None]) ** 2).sum(axis=1))
         return stds
 
     def quantile(self, levels: Array) -> Array:
         """(P, L, k) for `levels` that broadcast to that."""
-        standard = self._interpolate(levels, to_levels=False)
-        quantiles = self.admissible(self._location[:, None] + self.scale[:, None] * standard)
+        quantiles = self.delivered(self.warped_quantile(levels))
         for column, (values, shares) in self._discrete.items():
             wanted = np.broadcast_to(levels, quantiles.shape)[..., column, None]
             quantiles[..., column] = values[(np.cumsum(shares[:, None, :-1], axis=2) < wanted).sum(axis=2)]
         return quantiles
 
+    def warped_quantile(self, levels: Array) -> Array:
+        return self._location[:, None] + self.scale[:, None] * self._interpolate(levels, to_levels=False)
+
+    def delivered(self, warped: Array) -> Array:
+        """Warped values (..., k) as admissible ones, in the user's units."""
+        return self.admissible(self.warps.inverse(warped))
+
     def exceedance(self, thresholds: Array) -> Array:
         """(P, L, k) probabilities of a value above `thresholds`, which broadcast to that."""
-        location, scale, cuts = self._location[:, None], self.scale[:, None], thresholds
-        if not self.admissible.is_everything:
-            reach = 1e3 * scale + 2 * abs(thresholds - location) + _TINY
-            cuts = _bisect(lambda x: self.admissible(x) <= thresholds, location - reach, location + reach)[0]
-        chances = 1 - self._interpolate(_scores(cuts, location, scale), to_levels=True)
+        cuts = self.admissible.preimage(thresholds)
+        cuts = np.where(np.isinf(cuts), cuts, self.warps.forward(cuts))
+        chances = 1 - self._interpolate(_scores(cuts, self._location[:, None], self.scale[:, None]), to_levels=True)
         for column, (values, shares) in self._discrete.items():
             above = values > np.broadcast_to(thresholds, chances.shape)[..., column, None]
             chances[..., column] = np.minimum((shares[:, None] * above).sum(axis=2), 1)
         return chances
 
     def density(self, values: Array) -> Array:
-        """(P, V) for the first response, at `values` (P, V) or (1, V): a kernel estimate of the law."""
-        nodes = self.quantile((np.arange(_DENSITY_NODES)[None, :, None] + 0.5) / _DENSITY_NODES)[..., 0]
+        """(P, V) for the first response, at `values` (P, V) or (1, V): a kernel estimate in warped coordinates."""
+        levels = (np.arange(_DENSITY_NODES)[None, :, None] + 0.5) / _DENSITY_NODES
+        nodes = self.warps.forward(self.quantile(levels))[..., 0]
         mean, std = nodes.mean(axis=1, keepdims=True), nodes.std(axis=1, keepdims=True) + _TINY
         # Silverman's rule for the Gaussian of equal entropy, which keeps separate modes apart.
         spacings = (nodes[:, 50:] - nodes[:, :-50]) * _DENSITY_NODES / 50 + 0.02 * std
@@ -72,13 +102,17 @@ class Law:
         width = 1.06 * spread * self.effective_rows**-0.2
         nodes = mean + (nodes - mean) * np.sqrt(np.maximum(1 - (width / std) ** 2, 0))
         low, high = self.admissible.bounds[:, 0]
-        mirrored = np.hstack([nodes, *(2 * bound - nodes for bound in (low, high) if np.isfinite(bound))])
+        mirrors = self.warps.forward(self.admissible.bounds)[np.isfinite(self.admissible.bounds)]
+        mirrored = np.hstack([nodes, *(2 * mirror - nodes for mirror in mirrors)])
         values = np.broadcast_to(values, (len(nodes), values.shape[1]))
-        sums = np.empty(values.shape)
+        warped, sums = self.warps.forward(values[..., None])[..., 0], np.empty(values.shape)
         for index in range(values.shape[1]):
-            scores = np.minimum(abs(values[:, index, None] - mirrored), 30 * width) / width
+            scores = np.minimum(abs(warped[:, index, None] - mirrored), 30 * width) / width
             sums[:, index] = (np.exp(-(scores**2) / 2) * (scores < 29)).sum(axis=1)
-        return np.where((low <= values) & (values <= high), sums, 0) / (_DENSITY_NODES * width * (2 * np.pi) ** 0.5)
+        # At its own bound a warp is infinitely steep.
+        inside = (low <= values) & (values <= high) & ~np.isin(values, self.warps.bounds(1))
+        slopes = np.exp(np.where(inside, self.warps.log_slope(values[..., None])[..., 0], -np.inf))
+        return sums * slopes / (_DENSITY_NODES * width * (2 * np.pi) ** 0.5)
 
     def sample(self, uniforms: Array, weights: Array) -> Array:
         """(P, S, k) from `uniforms` (P, S, 2).
@@ -99,10 +133,29 @@ class Law:
 
     @property
     def effective_rows(self) -> Array:
-        return 1 / (self.weights**2).sum(axis=1, keepdims=True)
+        """(P or 1, 1) number of training runs that give the distribution its shape."""
+        return np.maximum(1 / (self.weights**2).sum(axis=1, keepdims=True) / self.repeats, 1)
 
-    def shifted(self, shift: Array) -> "Law":
+    @cached_property
+    def atom_std(self) -> Array:
+        return np.sqrt(np.maximum(self.weights @ self.atoms.values**2 - self._offset**2, 0))
+
+    @property
+    def centre_error(self) -> Array:
+        """(P, k) standard error of the centre, in warped coordinates."""
+        return self.error * self.atom_std
+
+    def shifted(self, shift: Array) -> "Distribution":
         return replace(self, centre=self.centre + shift)
+
+    def _quadrature(self, scale: Array, count: int) -> tuple[Array, Array]:
+        """(P, count, k) values in the user's units, and their shares. Warped, their mean and variance are exact."""
+        scores = np.linspace(-1, 1, count) * min(count**0.5, 3.2)
+        shares = np.exp(-(scores**2) / 2) / np.exp(-(scores**2) / 2).sum()
+        nodes = self._interpolate(ndtr(scores)[None, :, None], to_levels=False)
+        nodes -= (shares @ nodes)[:, None]
+        nodes *= (self.atom_std / np.sqrt(shares @ nodes**2 + _TINY))[:, None]
+        return self.warps.inverse(self.centre[:, None] + scale[:, None] * nodes), shares
 
     @cached_property
     def _offset(self) -> Array:
@@ -130,9 +183,13 @@ class Law:
         if self.is_observed:
             return shares_at(self._location[:, column])
         reach = 10 * scale + np.ptp(values)
-        ends = _bisect(lambda location: shares_at(location) @ values <= mean, mean - reach, mean + reach, 30)
+        low, high = mean - reach, mean + reach
+        for _ in range(30):
+            middle = (low + high) / 2
+            is_short = shares_at(middle) @ values <= mean
+            low, high = np.where(is_short, middle, low), np.where(is_short, high, middle)
         # Tied residuals make the mean jump, and a mixture of the two sides fills the gap.
-        short, over = map(shares_at, ends)
+        short, over = shares_at(low), shares_at(high)
         jump = np.maximum((over - short) @ values, 1e-12 * np.ptp(values))
         return short + np.clip((mean - short @ values) / jump, 0, 1)[:, None] * (over - short)
 
@@ -140,19 +197,10 @@ class Law:
         from plomdist.analysis.conditional.weighted import interpolate  # Numba is slow to import, and a mean needs none
 
         values, order = (np.ascontiguousarray(part[columns]) for part in self.atoms.ranked)
-        at = np.broadcast_to(at, (len(self.centre), at.shape[1], len(values))).astype(float, order="C")
+        at = np.broadcast_to(at, (max(len(at), len(self.weights)), at.shape[1], len(values))).astype(float, order="C")
         return interpolate(values, order, self.weights, at, to_levels)
 
 
 def _scores(values: Array, location: Array, scale: Array) -> Array:
     with np.errstate(over="ignore"):
         return (values - location) / (scale + _TINY)
-
-
-def _bisect(holds: Callable[[Array], Array], low: Array, high: Array, steps: int = 64) -> tuple[Array, Array]:
-    """The largest values for which `holds` is true, and the next ones."""
-    for _ in range(steps):
-        middle = (low + high) / 2
-        true = holds(middle)
-        low, high = np.where(true, middle, low), np.where(true, high, middle)
-    return low, high

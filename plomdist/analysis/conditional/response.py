@@ -1,0 +1,117 @@
+"""Fitted columns: in warped coordinates, a smooth mean, a smooth noise level, and the held-out residuals' shape."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from plomdist.analysis.conditional.admissible import Admissible
+from plomdist.analysis.conditional.distribution import Atoms, Distribution
+from plomdist.analysis.conditional.neighbourhood import centred, neighbour_weights
+from plomdist.analysis.conditional.support import Places, Support, extrapolation_error, flattened
+from plomdist.analysis.conditional.warping import ColumnWarps
+from plomdist.arrays import Array
+from plomdist.laws.regression.covariance import spread_rows
+from plomdist.laws.regression.smoother import Surface, unit_draws
+
+_PROBES = 200
+_TINY = 1e-300
+
+
+@dataclass(frozen=True)
+class NoiseLevel:
+    """The size of k responses' residuals, as a function of the inputs."""
+
+    logarithm: Surface
+    limits: Array  # (2, k) of the logarithm, which is never extrapolated beyond what the rows show
+    variance: Array  # (k,) of the rows about the surface
+
+    def at(self, inputs: Array) -> tuple[Array, Array]:
+        """(P, k) levels, and the variances of their logarithms, less that of the overall level."""
+        mean, variance = self.logarithm.mean_and_variance(inputs)
+        return np.exp(np.clip(mean, *self.limits)), np.maximum(variance - 1 / self.logarithm.n_rows, 0) * self.variance
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """How k responses scatter about their means."""
+
+    level: NoiseLevel
+    atoms: Atoms  # each row's residual when held out, in units of the level
+    inputs: Array
+    neighbours: int  # how many rows share one shape
+    is_alone: bool  # one column, tuned for itself, so the weights can be too
+
+
+@dataclass(frozen=True)
+class Response:
+    """k fitted columns. The scatter may be absent if only means are asked for, and no column is warped."""
+
+    surface: Surface
+    warps: ColumnWarps
+    admissible: Admissible
+    std: Array  # (k,) of the warped values, over all rows
+    scatter: Scatter | None = None
+    repeats: float = 1.0  # rows per training run
+    training: "tuple[Support, Response] | None" = None  # for a fit to samples, the same fit to the training runs
+
+    def mean(self, places: Places) -> Array:
+        if self.warps:
+            return self.distribution(places).mean()
+        return self._admitted(self.surface.mean(places.inputs), places)
+
+    def distribution(self, places: Places) -> Distribution:
+        assert self.scatter
+        centre, variance = self.surface.mean_and_variance(places.inputs)
+        centre = self._admitted(centre, places)
+        noise, noise_variance = self.scatter.level.at(places.inputs)
+        noise *= self.std > 0
+        error = np.hypot(noise * np.sqrt(variance * self.repeats), self.std * extrapolation_error(places.excess))
+        if self.training:
+            error = np.maximum(error, self._training_error(places.points))
+        weights = self.weights(places)
+        if self.scatter.is_alone and self.scatter.neighbours < len(self.scatter.inputs):
+            weights = centred(weights, self.scatter.atoms.values)
+        shape = self.scatter.atoms, weights, self.admissible, self.warps
+        noise_error = np.sqrt(noise_variance * self.repeats)
+        return Distribution(centre, np.hypot(noise, error), noise, error, *shape, noise_error, self.repeats)
+
+    def weights(self, places: Places, neighbours: int | None = None) -> Array:
+        assert self.scatter
+        rows, neighbours = self.scatter.inputs, neighbours or self.scatter.neighbours
+        weights = neighbour_weights(places.inputs, rows, neighbours)
+        return weights if neighbours >= len(rows) else flattened(weights, places.excess)
+
+    def error_draws(self, places: Places, count: int, seed: list[int]) -> Array:
+        loadings = self.surface.features(places.inputs)[0] * np.sqrt(self.surface.variances[:, 0])
+        return unit_draws(np.column_stack([loadings, np.full(len(loadings), self.surface.n_rows**-0.5)]), count, seed)
+
+    def no_surer_than(self, support: Support, training: "Response", points: Array) -> "Response":
+        """With at least the errors of `training`. `points` (rows, d) are this fit's own, in the user's units.
+
+        Samples lie on a regression of the training runs, so their own residuals show nothing of its error.
+        That error's share of the variance enters the atoms as Gaussian noise.
+        """
+        assert self.scatter
+        floored, probes = replace(self, training=(support, training)), spread_rows(len(points), _PROBES)
+        error, noise = floored._training_error(points[probes]), self.scatter.level.at(self.scatter.inputs[probes])[0]
+        share = np.median((error / (np.hypot(error, noise) + _TINY)) ** 2, axis=0)
+        normal = np.random.default_rng(0).permutation(ndtri((np.arange(len(points)) + 0.5) / len(points)))
+        atoms = np.sqrt(1 - share) * self.scatter.atoms.values + np.sqrt(share) * normal[:, None]
+        return replace(floored, scatter=replace(self.scatter, atoms=Atoms(atoms)))
+
+    def _training_error(self, points: Array) -> Array:
+        """(P, k) standard errors of the training runs' fit, in this fit's warped coordinates."""
+        assert self.training
+        support, response = self.training
+        fit = response.distribution(support.locate(points))
+        low, high = (fit.warps.inverse(fit.centre + sign * fit.centre_error) for sign in (-1, 1))
+        return np.minimum((self.warps.forward(high) - self.warps.forward(low)) / 2, 1e6 * self.std)
+
+    def _admitted(self, centre: Array, places: Places) -> Array:
+        """A discrete column's mean fixes its spread, so beyond the support it fades to the overall mean."""
+        is_warped = np.isfinite(self.warps.bounds(len(self.std))).any(axis=0)
+        centre = np.where(is_warped, centre, np.clip(centre, *self.admissible.bounds))
+        discrete, fading = list(self.admissible.few_levels), np.minimum(extrapolation_error(places.excess), 1)
+        centre[:, discrete] += fading * (self.surface.offset[discrete] - centre[:, discrete])
+        return centre
