@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from plomdist.constraints import Moments as Moments
     from plomdist.constraints import Realizations as Realizations
     from plomdist.constraints.files.opening import read_constraints as read_constraints
+    from plomdist.data.readers import Dataset as Dataset
     from plomdist.data.readers import read as read
     from plomdist.engines import open_engine as open_engine
     from plomdist.errors import ConstraintError as ConstraintError
@@ -68,6 +69,7 @@ _HOMES = {
     "optimize": "analysis.optimization.search",
     "Optimum": "analysis.optimization.optimum",
     "listening": "progress",
+    "Dataset": "data.readers",
     "read": "data.readers",
     "Plots": "report",
     "report_html": "report",

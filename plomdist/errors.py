@@ -15,6 +15,10 @@ class UnreachableError(PlomError):
         )
 
 
+class NotFiniteError(PlomError):
+    """The data hold a value that is NaN, infinite or too large."""
+
+
 class ResumableError(PlomError):
     """The machine failed, not the input, so the work done so far is kept."""
 

@@ -1,11 +1,11 @@
 """Write learned samples to a file or a zarr store."""
 
 import argparse
+import re
 
 import plomdist
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
 from plomdist.cli.inputs import SELECTOR_HELP
-from plomdist.errors import PlomError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,7 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--out",
         required=True,
         metavar="FILE",
-        help="where to write; its ending picks the format: .csv, .xlsx, .parquet, .npy or .zarr",
+        help="where to write; its ending picks the format: .csv, .xlsx, .parquet, .npy, .nc or .zarr",
     )
     add("--columns", nargs="+", action="extend", metavar="NAME", help=f"write only these columns: {SELECTOR_HELP}")
     add("--rows", metavar="A:B", help="write only from row A up to, but not including, row B (from 0)")
@@ -25,11 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from plomdist.data.columns.selectors import as_slice
-
-    rows = slice(None) if args.rows is None else as_slice(args.rows)
-    if rows is None:
-        raise PlomError(f"--rows {args.rows} is not a range. Write A:B, such as 0:1000 for the first 1,000.")
+    if not (ends := re.fullmatch(r"(-?\d+)?:(-?\d+)?(?::(-?[1-9]\d*)?)?", (args.rows or ":").replace(" ", ""))):
+        raise plomdist.PlomError(f"--rows {args.rows} is not a range. Write A:B, such as 0:1000 for the first 1,000.")
+    rows = slice(*(end and int(end) for end in ends.groups()))
     with chosen_engine(args) as pool:
         learned = plomdist.load(args.run)
         learned.export(args.out, args.columns, rows, engine=pool, overwrite=args.overwrite, resume=args.resume)

@@ -1,12 +1,10 @@
 """The options that say where the data are and how to read them."""
 
+import inspect
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import plomdist
-
-if TYPE_CHECKING:
-    from plomdist.data.readers import Dataset
 
 SELECTOR_HELP = "names, patterns such as 'SDR*', 0-based numbers, or ranges such as 0:10 or SDR1:SDR6"
 
@@ -17,7 +15,8 @@ def add_data_options(parser: ArgumentParser) -> None:
         metavar="DATA",
         nargs="+",
         help="the samples to learn from, one in each row: CSV or other text, xlsx, Parquet, npy, npz, mat, "
-        "HDF5, NetCDF, or a zarr store or its URL; several are joined side by side",
+        "HDF5, NetCDF, a zarr store or its URL, or a folder or pattern of files, one for each run; several are "
+        "joined side by side",
     )
     add = parser.add_argument_group("reading the data").add_argument
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
@@ -28,16 +27,21 @@ def add_data_options(parser: ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the sheet of a workbook to read (default: the first with a table)")
     add("--samples-in-columns", action="store_true", help="each sample is a column of the file, not a row")
     add("--sample-dim", metavar="NAME", help="the NetCDF or zarr dimension that counts the samples")
+    add("--stack", action="store_true", help="listed files that are alike are one run each")
+    add("--join", action="store_true", help="listed files that are alike are further columns of the same runs")
+    add("--categories", **several, help="learn these columns as unordered categories, although they hold numbers")
+    add("--weights", metavar="NAME", help="the column, or the file, that holds a weight for each row")
     add(
         "--missing",
-        choices=["refuse", "drop-rows", "drop-columns"],
+        choices=["refuse", "failed", "drop-rows", "drop-columns"],
         default="refuse",
-        help="what to do about empty cells and NaN (default: refuse, and say where they are)",
+        help="what to do about empty cells and NaN; `failed` learns which runs fail (default: refuse, and name them)",
     )
+    add("--na-values", nargs="+", action="extend", default=[], metavar="WORD", help="these stand for an empty cell")
     add(
         "--accept-fill",
         action="store_true",
-        help="read a zarr store's absent chunks as its fill value, rather than refuse it as half written",
+        help="take rows of a zarr or HDF5 array that hold only its fill value for data, and not as never written",
     )
     add("--header", type=int, metavar="LINE", help="the line with the column names, from 1; 0 if there is none")
     add("--delimiter", metavar="CHAR", help="what separates a text file's cells: a character, tab or space")
@@ -45,20 +49,7 @@ def add_data_options(parser: ArgumentParser) -> None:
     add("--encoding", metavar="NAME", help="a text file's encoding if not UTF-8, such as cp1252 or utf-16")
 
 
-def read_data(args: Namespace) -> "Dataset":
-    return plomdist.read(
-        args.data,
-        columns=args.columns,
-        drop=args.drop,
-        rows=args.rows,
-        variables=args.variables,
-        sheet=args.sheet,
-        samples_in_columns=args.samples_in_columns,
-        sample_dim=args.sample_dim,
-        missing=args.missing,
-        accept_fill=args.accept_fill,
-        header=args.header,
-        delimiter=args.delimiter,
-        decimal=args.decimal,
-        encoding=args.encoding,
-    )
+def read_data(args: Namespace) -> "plomdist.Dataset":
+    """Each option above is the argument of `read` with the same name."""
+    names = inspect.signature(plomdist.read).parameters.keys() - {"storage_options"}
+    return plomdist.read(**{name: getattr(args, name) for name in names})

@@ -60,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
 
     from plomdist.cli.points_table import parse_point, read_points
-    from plomdist.storage.export.tables import headings
+    from plomdist.storage.export.table_files import headings
 
     if (args.points is None) == (args.at is None):
         raise PlomError("Say where to predict: give either a table of points, or --at NAME=VALUE ...")

@@ -22,8 +22,8 @@ from plomdist import PLoM, PlomError, load, open_engine, read
 from plomdist.cli import export as export_command
 from plomdist.data.columns import Columns, Coordinate, Field
 from plomdist.storage.export import writing as export
-from plomdist.storage.export import zarr_group
-from plomdist.storage.export.tables import csv_lines
+from plomdist.storage.export import arrangement
+from plomdist.storage.export.table_files import csv_lines
 
 NAMES = ["=1+1", "<script>", "a,b", "durée", "-x"]
 TABLE = Columns.named(NAMES)
@@ -45,10 +45,10 @@ def run_export(path, columns=TABLE, picked=None, engine=1, latent=LATENT, expand
 def use_small_tiles(patch):
     for module, name, size in (
         (export, "CHUNK_COLUMNS", 3),
-        (zarr_group, "CHUNK_COLUMNS", 3),
+        (arrangement, "CHUNK_COLUMNS", 3),
         (export, "_TILE_VALUES", 24),
         (export, "_TEXT_VALUES", 24),
-        (zarr_group, "_CHUNK_VALUES", 24),
+        (arrangement, "_CHUNK_VALUES", 24),
     ):
         patch.setattr(module, name, size)
 

@@ -11,6 +11,11 @@ import numpy as np
 
 from plomdist.arrays import Array
 
+# The CF conventions' ways to store values as other numbers, and to mark those that are absent.
+PACKING_ATTRIBUTES = frozenset(
+    ["scale_factor", "add_offset", "_Unsigned", "_FillValue", "missing_value", "valid_min", "valid_max", "valid_range"]
+)
+
 
 @dataclass(frozen=True)
 class Field:
@@ -45,6 +50,8 @@ class Field:
 
 @dataclass(frozen=True, eq=False)
 class Coordinate:
+    """Positions, times or names along the dimensions `dims` of the fields."""
+
     dims: tuple[str, ...]
     values: Array
     attrs: dict[str, Any] = field(default_factory=dict)
@@ -66,10 +73,13 @@ class Coordinate:
 
 
 def plain_attributes(attributes: Mapping[Any, Any]) -> dict[str, Any]:
-    """The attributes that strict JSON can hold."""
+    """The attributes that describe the values, not how a file stored them, and that strict JSON can hold."""
     plain = {}
     for key, value in attributes.items():
+        if str(key).startswith("_") or key in PACKING_ATTRIBUTES or key == "coordinates":
+            continue
         try:
+            value = value.decode() if isinstance(value, bytes) else value
             plain[str(key)] = json.loads(json.dumps(value, allow_nan=False, default=lambda x: x.tolist()))
         except (AttributeError, TypeError, ValueError):
             continue

@@ -6,22 +6,20 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from plomdist.arrays import Array
+from plomdist.data.columns.layout import Layout
 from plomdist.errors import PlomError
-
-if TYPE_CHECKING:
-    from plomdist.data.columns.layout import Columns
 
 _INDEX = re.compile(r"-?\d+")
 _RANGE = re.compile(r"(-?\d+)?:(-?\d+)?(?::(-?[1-9]\d*)?)?")
 _SUBSCRIPT = re.compile(r"(.+)\[([-\d:, ]+)\]")
 
 
-def resolve(columns: "Columns", selector: Any) -> Array:
+def resolve(columns: Layout, selector: Any) -> Array:
     count = len(columns)
     if selector is None:
         return np.arange(count, dtype=np.int64)
@@ -48,7 +46,7 @@ def resolve(columns: "Columns", selector: Any) -> Array:
     return resolve_each(columns, items)[0]
 
 
-def resolve_each(columns: "Columns", selectors: Any) -> tuple[Array, Array]:
+def resolve_each(columns: Layout, selectors: Any) -> tuple[Array, Array]:
     """The columns of all the selectors, and how many each one picks. Quick for long lists of labels."""
     if len(selectors) > 100:
         cells = [_cell(columns, item) if isinstance(item, str) else None for item in selectors]
@@ -60,7 +58,7 @@ def resolve_each(columns: "Columns", selectors: Any) -> tuple[Array, Array]:
     return np.concatenate([np.empty(0, np.int64), *picks]), np.array(list(map(len, picks)), np.int64)
 
 
-def _cell(columns: "Columns", label: str) -> int | None:
+def _cell(columns: Layout, label: str) -> int | None:
     """The cell that has exactly this label, if any."""
     if label in columns.spans:
         start, shape = columns.spans[label]
@@ -94,14 +92,14 @@ def _checked(indices: Array, count: int) -> Array:
     return np.where(indices < 0, indices + count, indices)
 
 
-def _from_slice(columns: "Columns", span: slice) -> Array:
+def _from_slice(columns: Layout, span: slice) -> Array:
     """As in pandas, a range of numbers stops before its end, and a range of names includes it."""
     start = int(_from_text(columns, span.start)[0]) if isinstance(span.start, str) else span.start
     stop = int(_from_text(columns, span.stop)[-1]) + 1 if isinstance(span.stop, str) else span.stop
     return np.arange(*slice(start, stop, span.step).indices(len(columns)), dtype=np.int64)
 
 
-def _from_text(columns: "Columns", text: str) -> Array:
+def _from_text(columns: Layout, text: str) -> Array:
     spans = columns.spans
     if text not in spans:
         text = unicodedata.normalize("NFC", text.strip())
@@ -128,12 +126,12 @@ def _from_text(columns: "Columns", text: str) -> Array:
     return found
 
 
-def _of_names(columns: "Columns", names: list[str]) -> Array:
+def _of_names(columns: Layout, names: list[str]) -> Array:
     spans = (columns.spans[name] for name in names)
     return columns.indices_of(np.concatenate([start + np.arange(math.prod(shape)) for start, shape in spans]))
 
 
-def _within_field(columns: "Columns", name: str, subscript: str) -> Array:
+def _within_field(columns: Layout, name: str, subscript: str) -> Array:
     start, shape = columns.spans[name]
     entries = subscript.split(",")
     entries += [":"] * (len(shape) - len(entries))
@@ -147,7 +145,7 @@ def _within_field(columns: "Columns", name: str, subscript: str) -> Array:
     return columns.indices_of(start + np.ravel_multi_index(np.ix_(*along), shape).ravel())
 
 
-def _advice(columns: "Columns", text: str) -> str:
+def _advice(columns: Layout, text: str) -> str:
     names = list(columns.spans)
     if not names:
         return f"The columns have no names: use the numbers 0 to {len(columns) - 1}."

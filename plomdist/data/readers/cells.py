@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from plomdist.data.columns.extras import need
-from plomdist.data.readers.dataset import Options, UnclearError, listed, option
+from plomdist.data.readers.dataset import Options
 from plomdist.data.readers.numbers import decimal_mark, is_number
+from plomdist.data.readers.refusals import UnclearError, listed, option
 from plomdist.errors import PlomError
 
 SPACES = " "
@@ -30,14 +30,16 @@ class Cells:
     grid: Sequence[Row] | None = None
     note: str | None = None
 
-    def rows(self, first_line: int = 1) -> Iterator[Row]:
-        """The rows that are not blank, without their trailing empty cells."""
+    def rows(self, first_line: int = 1, *, empty: bool = False) -> Iterator[Row]:
+        """The rows that are not blank, without their trailing empty cells. With `empty`, those like `,,,` too."""
         split = _split(self.lines, self.delimiter or ",") if self.grid is None else self.grid
         for line, cells in split:
             if line >= first_line and any(cells := [cell.strip() for cell in cells]):
                 while not cells[-1]:
                     cells.pop()
                 yield line, cells
+            elif line >= first_line and empty and len(cells) > 1:
+                yield line, ["nan"] * len(cells)
 
     def decimal(self, rows: Sequence[Row], given: str | None = None) -> str:
         if given not in (None, ".", ","):
@@ -102,8 +104,9 @@ def _delimiter(lines: Sequence[str]) -> str:
 
 
 def _worksheet(path: str, sheet: str | int | None) -> Cells:
+    import openpyxl
+
     origin = os.path.basename(path)
-    openpyxl = need("openpyxl", "excel", f"Reading {origin}")
     book = openpyxl.load_workbook(path, read_only=True, data_only=True)
     try:
         pages = {page.title: page for page in book.worksheets}

@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.data.columns import Columns, Field
+from plomdist.data.readers.gridded import Gridded
+from plomdist.data.readers.refusals import listed, option
 from plomdist.data.readers.source import Joined, Source
 from plomdist.errors import PlomError
 
 
 @dataclass(frozen=True)
 class Options:
-    """The arguments of `read` that say how a file is laid out."""
+    """The arguments of `read` that say how files are laid out."""
 
     variables: Sequence[str] | None = None
     sheet: str | int | None = None
@@ -26,22 +27,26 @@ class Options:
     decimal: str | None = None
     encoding: str | None = None
     storage_options: dict[str, Any] | None = None
-    numbered_header: bool = True  # whether a first row of 0, 1, 2... may be a header
+    na_values: frozenset[str] = frozenset()
+    missing: str = "refuse"
+    stack: bool = False
+    join: bool = False
+    numbered_header: bool = True  # whether a first row of numbers may be a header
+    single_run: bool = False  # all that the file holds is one row
+    is_joined: bool = False  # the file is one of several
 
-    def sample_axis(self, dimensions: int) -> int:
-        return dimensions - 1 if self.samples_in_columns else 0
+    @property
+    def keeps_empty_rows(self) -> bool:
+        """Whether a table's line such as `,,,` is a masked row of a grid or a failed run, and not just a gap."""
+        return self.single_run or (self.missing == "failed" and self.is_joined)
 
-
-class UnclearError(PlomError):
-    """Its arguments are a whole refusal, and a second remedy for files that are read with options."""
-
-    def __str__(self) -> str:
-        return " ".join(self.args)
+    def sample_axis(self, dimensions: int) -> int | None:
+        return None if self.single_run else dimensions - 1 if self.samples_in_columns else 0
 
 
 @dataclass(frozen=True)
 class Flaw:
-    """Why a table's column may be unfit to learn from: "counter", "empty", "text" or "missing"."""
+    """Why a table's column may be unfit to learn from: "counter", "label", "empty", "text" or "missing"."""
 
     kind: str
     rows: dict[int, str] = field(default_factory=dict)  # where the cells at fault are, in words
@@ -58,15 +63,16 @@ class Failures:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Data ready to be read in blocks. `notes` say what was left out, and `origin` where it came from."""
+    """N rows of data, ready to be read in blocks. `notes` say what was left out, and `origin` where it came from."""
 
     source: Source
     columns: Columns
     origin: str
     notes: list[str] = field(default_factory=list)
     flaws: dict[int, list[Flaw]] = field(default_factory=dict)
+    texts: dict[int, list[str]] = field(default_factory=dict)  # every cell of the columns that hold words
+    row_names: list[str] | None = None  # of run files, or from an index
     is_one_array: bool = False  # and so has no name of its own
-    paths: tuple[Path, ...] = field(default=(), kw_only=True)  # set by `read`, so that no output replaces them
     weights: Array | None = None  # (N,), positive, with a mean of 1
     failures: Failures | None = None
 
@@ -75,20 +81,43 @@ class Dataset:
         return self.source.shape
 
     def to_numpy(self) -> Array:
-        return self.source.read(slice(None), slice(None))
+        """All the values, (N, n): codes for categories, and NaN in masked cells and failed runs' outputs."""
+        values = self.source.read(slice(None), slice(None))
+        if self.columns.mask is not None:
+            values[:, self.columns.mask] = np.nan
+        if self.failures:
+            values[np.ix_(self.failures.rows, self.failures.columns)] = np.nan
+        return values
 
     def __repr__(self) -> str:
         return "\n".join([f"{self.origin}: {self.shape[0]:,} rows, {self.columns!r}", *self.notes])
 
+    def column(self, index: int) -> Array:
+        """One column, (N,)."""
+        return self.source.read(slice(None), slice(index, index + 1))[:, 0]
+
+    def flawed(self, kind: str) -> dict[int, dict[int, str]]:
+        """The columns with this flaw, and its rows in each."""
+        return {i: flaw.rows for i, flaws in sorted(self.flaws.items()) for flaw in flaws if flaw.kind == kind}
+
+    def quoted(self, indices: Any) -> str:
+        """Some columns' names, for a message."""
+        labels = self.columns.labels(indices)
+        return listed(labels if self.columns.is_unnamed else [repr(label) for label in labels])
+
+    def noting(self, *notes: str) -> "Dataset":
+        return replace(self, notes=[*self.notes, *notes])
+
     def called(self, name: str, *, prefix: bool = False) -> "Dataset":
         """Make plain columns one variable `name`. With `prefix`, other names become `name.old`."""
-        columns, parts = self.columns, self.columns.parts
-        if columns.is_unnamed or self.is_one_array:
-            shape = getattr(self.source, "field_shape", (len(columns),))
-            return replace(self, columns=Columns([Field(name, shape)]))
-        if not prefix:
+        old = self.columns
+        parts, kept = old.parts, old.kept
+        if old.is_unnamed or self.is_one_array:
+            plain = getattr(self.source, "field_shape", (len(old),))
+            parts = [Field(name, plain) if old.is_unnamed else replace(parts[0], name=name)]  # type: ignore[type-var]
+        elif not prefix:
             return self
-        if len(parts) == 1 and isinstance(parts[0], Field):
+        elif len(parts) == 1 and isinstance(parts[0], Field):
             parts = [replace(parts[0], name=name)]
         elif len(parts) == len(parts[0]) == 1:
             parts = [[name]]
@@ -96,10 +125,17 @@ class Dataset:
             parts = [
                 replace(part, name=part.name and f"{name}.{part.name}")
                 if isinstance(part, Field)
-                else [f"{name}.{old}" for old in part]
+                else [f"{name}.{own}" for own in part]
                 for part in parts
             ]
-        return replace(self, columns=Columns(parts, columns.runs, columns.coordinates, columns.sample_dim))
+        return replace(self, columns=Columns(parts, kept, old.coordinates, old.sample_dim, old.categories, old.mask))
+
+
+def from_array(source: Gridded, origin: str) -> Dataset:
+    """A matrix has plain columns. With more dimensions, it is a field, so that it keeps its shape."""
+    if len(source.field_shape) > 1:
+        return Dataset(source, Columns([Field("samples", source.field_shape)]), origin, is_one_array=True)
+    return Dataset(source, Columns.unnamed(source.shape[1]), origin)
 
 
 def join(pieces: Sequence[Dataset], origin: str | None = None) -> Dataset:
@@ -111,26 +147,19 @@ def join(pieces: Sequence[Dataset], origin: str | None = None) -> Dataset:
         raise PlomError(
             f"Joined arrays need the same number of samples, but {counts}. Pick those that belong together "
             f"with {option('variables')}; if the samples run along the last axis, use "
-            f"{option('samples_in_columns')}."
+            f"{option('samples_in_columns', True)}."
         )
-    starts = np.cumsum([0, *(piece.shape[1] for piece in pieces)]).tolist()
-    return Dataset(
-        Joined([piece.source for piece in pieces]) if len(pieces) > 1 else pieces[0].source,
-        Columns.joined([piece.columns for piece in pieces]),
-        origin or " + ".join(piece.origin for piece in pieces),
-        [note for piece in pieces for note in piece.notes],
-        {start + i: flaws for p, start in zip(pieces, starts, strict=False) for i, flaws in p.flaws.items()},
+    if len(pieces) > 1 and any(piece.failures or piece.weights is not None for piece in pieces):
+        raise PlomError("Weights and failed runs belong to the whole data. Give them to the `read` that joins it.")
+    placed = list(zip(pieces, np.cumsum([0, *(piece.shape[1] for piece in pieces)]).tolist(), strict=False))
+    return replace(
+        pieces[0],
+        source=Joined([piece.source for piece in pieces]) if len(pieces) > 1 else pieces[0].source,
+        columns=Columns.joined([piece.columns for piece in pieces]),
+        origin=origin or " + ".join(piece.origin for piece in pieces),
+        notes=[note for piece in pieces for note in piece.notes],
+        flaws={start + i: flaws for piece, start in placed for i, flaws in piece.flaws.items()},
+        texts={start + i: cells for piece, start in placed for i, cells in piece.texts.items()},
+        row_names=next((piece.row_names for piece in pieces if piece.row_names), None),
+        is_one_array=False,
     )
-
-
-def option(name: str, value: object = None) -> str:
-    """An option as both kinds of user write it."""
-    flag = "--" + name.replace("_", "-")
-    if value is None:
-        return f"{flag} (in Python, {name}=)"
-    return f"{flag} {value} (in Python, {name}={value!r})"
-
-
-def listed(items: Sequence[str], limit: int = 6) -> str:
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
-    return ", ".join(items[:limit]) + more

@@ -1,6 +1,7 @@
 """pandas objects and Parquet files."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,8 @@ import pandas
 
 from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.numbers import to_number
-from plomdist.data.readers.table_columns import from_table
+from plomdist.data.readers.refusals import listed
+from plomdist.data.readers.table_columns import Table, from_table
 
 
 def open_path(path: str, options: Options) -> Dataset:
@@ -17,12 +19,12 @@ def open_path(path: str, options: Options) -> Dataset:
 
 def open_object(data: Any, options: Options, origin: str = "the DataFrame", saved: bool = False) -> Dataset:
     frame = pandas.DataFrame(data)
-    if options.samples_in_columns:
+    if options.samples_in_columns or (options.single_run and data.ndim == 1 and data.index.dtype.kind == "O"):
         frame = frame.T
     names: list[str] | None = None
     if list(frame.columns) != list(range(frame.shape[1])):
         names = ["/".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in frame.columns]
-    texts: dict[int, dict[int, str]] = {}
+    texts: dict[int, list[str]] = {}
     numeric = np.array([dtype.kind in "biuf" for dtype in frame.dtypes], bool)
     if numeric.all():
         values = frame.to_numpy(float, na_value=np.nan)
@@ -31,10 +33,14 @@ def open_object(data: Any, options: Options, origin: str = "the DataFrame", save
         values[:, numeric] = frame.iloc[:, numeric].to_numpy(float, na_value=np.nan)
     for column in np.flatnonzero(~numeric).tolist():
         series = frame.iloc[:, column]
-        for row, (cell, absent) in enumerate(zip(series, series.isna(), strict=True)):
-            text = "" if absent else str(cell)
-            if "," in text or (number := to_number(text, ".")) is None:
-                texts.setdefault(column, {})[row] = text
-            else:
-                values[row, column] = number
-    return from_table(values, names, texts, lambda row: f"row {row}", origin, [], saved=saved)
+        cells = ["" if absent else str(cell).strip() for cell, absent in zip(series, series.isna(), strict=True)]
+        numbers = [None if "," in cell else to_number(cell, ".") for cell in cells]
+        values[:, column] = np.array(numbers, float)
+        if None in numbers:
+            texts[column] = cells
+    data = from_table(Table(values, names, texts, "row {}".format, origin, saved), options)
+    if isinstance(frame.index, pandas.RangeIndex) and frame.index.name is None or options.single_run:
+        return data
+    if named := [repr(name) for name in frame.index.names if name is not None]:
+        data = data.noting(f"Left out the index of {origin}: {listed(named)}. To learn it, use reset_index().")
+    return replace(data, row_names=list(map(str, frame.index))) if named or frame.index.dtype.kind == "O" else data

@@ -9,25 +9,33 @@ from typing import Any
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.data.readers.source import Source, Window, side_by_side
+from plomdist.data.readers.source import Source, Unwritten, Window, side_by_side
+from plomdist.data.readers.unwritten import bands_lacking_chunks, rows_of_fill
 from plomdist.errors import PlomError
 
 Box = tuple[slice, ...]
 
 
 class Gridded(Source):
-    """`extent` is the array's own shape, and `grain` the shape of its chunks."""
+    """`extent` is the array's own shape, and `grain` that of its chunks. With no sample axis, it is one row."""
 
-    def __init__(self, extent: Sequence[int], sample_axis: int, grain: Sequence[int] | None = None) -> None:
+    fill_value: float | None = None  # what the format gives where nothing was written
+
+    def __init__(self, extent: Sequence[int], sample_axis: int | None, grain: Sequence[int] | None = None) -> None:
         self.extent, self.sample_axis = tuple(map(int, extent)), sample_axis
         grain = [min(int(g), size) for g, size in zip(grain or [1] * len(extent), self.extent, strict=True)]
+        rows, tall = (1, 1) if sample_axis is None else (self.extent[sample_axis], max(1, grain[sample_axis]))
         self.field_shape = self.without_samples(self.extent)
-        self.shape = (self.extent[sample_axis], math.prod(self.field_shape))
-        self.chunks = (max(1, grain[sample_axis]), _flat_grain(self.field_shape, self.without_samples(grain)))
+        self.shape = (rows, math.prod(self.field_shape))
+        self.chunks = (tall, _flat_grain(self.field_shape, self.without_samples(grain)))
 
     @abstractmethod
     def fill(self, target: Array, box: Box) -> None:
         """`target[...] = array[box]`."""
+
+    def stored_chunks(self) -> tuple[Array, tuple[int, ...]] | None:
+        """For each chunk, whether it exists; and the chunks' shape. None if the format does not tell."""
+        return None
 
     def read_into(self, block: Array, rows: slice, columns: slice) -> None:
         start = 0
@@ -35,21 +43,35 @@ class Gridded(Source):
             sizes = self.without_samples([side.stop - side.start for side in box])
             # Splitting the last axis always gives a view.
             target = block[:, start : start + math.prod(sizes)].reshape(len(block), *sizes)
-            self.fill(np.moveaxis(target, 0, self.sample_axis), box)
+            self.fill(target[0, ...] if self.sample_axis is None else np.moveaxis(target, 0, self.sample_axis), box)
             start += math.prod(sizes)
 
+    def unwritten(self, columns: Array) -> list[Unwritten]:
+        if self.fill_value is None or self.sample_axis is None:
+            return []
+        blank, gaps, tall = np.zeros(self.shape[0], bool), np.zeros(self.shape[0], bool), None
+        if stored := self.stored_chunks():
+            present, sizes = np.moveaxis(stored[0], self.sample_axis, 0), stored[1]
+            tall = sizes[self.sample_axis]
+            bands = bands_lacking_chunks(present, self.without_samples(sizes), self.field_shape, columns)
+            blank, gaps = (band[np.arange(self.shape[0]) // tall] for band in bands)
+        if tall != 1:  # a chunk that exists may hold rows that were never written
+            blank = blank | rows_of_fill(self, self.fill_value, ~blank)
+        return [Unwritten(blank, gaps & ~blank, columns)] if not blank.all() else []
+
     def boxes(self, rows: slice, columns: slice) -> Iterator[Box]:
+        axis = self.sample_axis
         for box in _boxes(self.field_shape, columns.start, columns.stop):
-            yield (*box[: self.sample_axis], rows, *box[self.sample_axis :])
+            yield box if axis is None else (*box[:axis], rows, *box[axis:])
 
     def without_samples(self, per_axis: Sequence[Any]) -> tuple[Any, ...]:
-        return (*per_axis[: self.sample_axis], *per_axis[self.sample_axis + 1 :])
+        return tuple(entry for axis, entry in enumerate(per_axis) if axis != self.sample_axis)
 
 
 class Sliceable(Gridded):
     """A NumPy or dask array, or an xarray variable: a slice of it pickles without the rest."""
 
-    def __init__(self, array: Any, sample_axis: int = 0, grain: Sequence[int] | None = None) -> None:
+    def __init__(self, array: Any, sample_axis: int | None = 0, grain: Sequence[int] | None = None) -> None:
         super().__init__(array.shape, sample_axis, grain)
         self.array = array
 
@@ -66,12 +88,12 @@ def is_numeric(dtype: Any) -> bool:
     return getattr(dtype, "kind", "O") in "biuf"
 
 
-def check_array(shape: Sequence[int], dtype: Any, origin: str) -> None:
+def check_array(shape: Sequence[int], dtype: Any, origin: str, single_run: bool = False) -> None:
     if getattr(dtype, "kind", "") == "c":
         raise PlomError(f"{origin} holds complex numbers. Give the real and imaginary parts as two arrays.")
     if not is_numeric(dtype):
         raise PlomError(f"{origin} holds values of the type {dtype}, and PLoM needs real numbers.")
-    if not len(shape):
+    if not len(shape) and not single_run:
         raise PlomError(f"{origin} is a single number, and PLoM needs one row for each sample.")
 
 
@@ -98,8 +120,9 @@ def _computed(piece: Any) -> Array:
     return np.asarray(piece)
 
 
-def _as_matrix(piece: Any, sample_axis: int) -> Array:
-    values = np.array(np.moveaxis(_computed(piece), sample_axis, 0), np.float64, order="C")
+def _as_matrix(piece: Any, sample_axis: int | None) -> Array:
+    values = _computed(piece)
+    values = np.array(values[None] if sample_axis is None else np.moveaxis(values, sample_axis, 0), float, order="C")
     return values.reshape(len(values), math.prod(values.shape[1:]))
 
 

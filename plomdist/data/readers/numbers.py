@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 
-from plomdist.data.readers.dataset import UnclearError, option
+from plomdist.data.readers.refusals import UnclearError, option
 
 _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "-", "--", "—", "?", "."}
 _TRUTH = {"true": 1.0, "false": 0.0}

@@ -10,8 +10,9 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from plomdist.data.readers import memory
-from plomdist.data.readers.dataset import Dataset, Options
+from plomdist.arrays import Array
+from plomdist.data.readers import in_memory
+from plomdist.data.readers.dataset import Dataset, Options, from_array
 from plomdist.data.readers.gridded import Gridded, Sliceable, check_array
 from plomdist.data.readers.raw import RawFile
 from plomdist.data.readers.variables import Variable, from_variables
@@ -26,12 +27,12 @@ def open_path(path: str, options: Options) -> Dataset:
         shape, fortran, dtype = _header(file)
         offset = file.tell()
     if dtype.names and not dtype.hasobject:
-        return memory.open_object(np.load(path, allow_pickle=False), options, origin)
-    check_array(shape, dtype, origin)
+        return in_memory.open_object(np.load(path, allow_pickle=False), options, origin)
+    check_array(shape, dtype, origin, options.single_run)
     if os.path.getsize(path) < offset + math.prod(shape) * dtype.itemsize:
         raise PlomError(f"{origin} is too short for its shape {shape}: it was cut short. Write it again.")
     source = RawFile(path, offset, shape, dtype, fortran, options.sample_axis(len(shape)))
-    return memory.from_array(source, origin)
+    return from_array(source, origin)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, Any]:
@@ -49,11 +50,11 @@ def _open_archive(path: str, options: Options) -> Dataset:
                 shape, fortran, dtype = _header(file)
                 header_size = file.tell()
             name = entry.filename.removesuffix(".npy")
+            opener: Any = partial(_inflated, path, name)
             if entry.compress_type == zipfile.ZIP_STORED:
                 offset = _content_offset(whole, entry) + header_size
-                found[name] = Variable(shape, dtype, partial(RawFile, path, offset, shape, dtype, fortran))
-            else:
-                found[name] = Variable(shape, dtype, partial(_inflated, path, name))
+                opener = partial(RawFile, path, offset, shape, dtype, fortran)
+            found[name] = Variable(shape, dtype, opener, load=partial(_load, path, name) if dtype.kind in "SU" else None)
     return from_variables(found, options, path)
 
 
@@ -63,6 +64,10 @@ def _content_offset(file: IO[bytes], entry: zipfile.ZipInfo) -> int:
     return entry.header_offset + 30 + sum(struct.unpack("<HH", file.read(4)))
 
 
-def _inflated(path: str, name: str, sample_axis: int) -> Gridded:
+def _load(path: str, name: str) -> Array:
     with np.load(path, allow_pickle=False) as archive:
-        return Sliceable(archive[name], sample_axis)
+        return archive[name]
+
+
+def _inflated(path: str, name: str, sample_axis: int | None) -> Gridded:
+    return Sliceable(_load(path, name), sample_axis)

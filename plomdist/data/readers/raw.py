@@ -9,15 +9,18 @@ import numpy as np
 
 from plomdist.arrays import Array, slices
 from plomdist.data.readers.gridded import Box, Gridded
-from plomdist.errors import PlomError, UnreachableError
+from plomdist.data.readers.refusals import check_reachable
+from plomdist.errors import PlomError
 
 _BUFFER = 1 << 20  # bytes; stays in the cache
 _SKIP = 1 << 14  # reading this many unwanted bytes costs about as much as one more call
 
 
 class RawFile(Gridded):
+    """The array of shape `extent` that starts `offset` bytes into a file."""
+
     def __init__(
-        self, path: str, offset: int, extent: Sequence[int], dtype: Any, fortran: bool, sample_axis: int
+        self, path: str, offset: int, extent: Sequence[int], dtype: Any, fortran: bool, sample_axis: int | None
     ) -> None:
         super().__init__(extent, sample_axis)
         self.path, self.offset, self.dtype, self.fortran = os.path.abspath(path), offset, dtype, fortran
@@ -31,13 +34,10 @@ class RawFile(Gridded):
                 read_box(file, self.offset, self.extent, self.dtype, box, target)
 
 
-def check_reachable(path: str) -> None:
-    if not os.path.exists(path):
-        raise UnreachableError(f"{path} cannot be found.")
-
-
 def read_box(file: BinaryIO, offset: int, extent: Sequence[int], dtype: Any, box: Box, target: Array) -> None:
     """`target[...] = array[box]`, for the C-ordered array of shape `extent` at `offset` in `file`."""
+    if not extent:
+        return read_box(file, offset, (1,), dtype, (slice(0, 1),), target[None])
     first, inner = box[0], extent[1:]
     stride = math.prod(inner) * dtype.itemsize
     offset += first.start * stride

@@ -3,12 +3,22 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from plomdist.arrays import Array, slices
 
 Window = Callable[[], Array]
+Edit = Callable[[Array], None]
+
+
+class Unwritten(NamedTuple):
+    """Where one stored array may never have been written."""
+
+    blank: Array  # (N,), True where a row holds nothing but the fill value
+    gaps: Array  # (N,), True where a row lacks a chunk that other rows have
+    columns: Array  # the indices of the array's columns
 
 
 class Source(ABC):
@@ -36,9 +46,9 @@ class Source(ABC):
     def bounded_window(self, rows: slice, columns: slice) -> Window:
         return partial(self.read, rows, columns)
 
-    def unwritten(self, rows: Array, columns: Array) -> tuple[Array, Array]:
-        """Two masks over `rows`: nothing of the row is stored; it lacks a piece that other rows have."""
-        return np.zeros(len(rows), bool), np.zeros(len(rows), bool)
+    def unwritten(self, columns: Array) -> list[Unwritten]:
+        """One entry for each array behind these columns that reads as a fill value where it was not written."""
+        return []
 
     def _bounded(self, rows: slice, columns: slice) -> tuple[slice, slice]:
         down, across = range(self.shape[0])[rows], range(self.shape[1])[columns]
@@ -62,14 +72,12 @@ class Joined(Source):
         windows = [source.window(rows, own) for source, own, _ in self._overlaps(columns)]
         return windows[0] if len(windows) == 1 else partial(side_by_side, windows, rows.stop - rows.start)
 
-    def unwritten(self, rows: Array, columns: Array) -> tuple[Array, Array]:
-        blank, gaps = np.ones(len(rows), bool), np.zeros(len(rows), bool)
+    def unwritten(self, columns: Array) -> list[Unwritten]:
+        found = []
         for source, start, stop in zip(self.sources, self.starts, self.starts[1:], strict=False):
             if len(own := columns[(columns >= start) & (columns < stop)] - start):
-                own_blank, own_gaps = source.unwritten(rows, own)
-                blank &= own_blank
-                gaps |= own_gaps
-        return blank, gaps
+                found += [entry._replace(columns=entry.columns + start) for entry in source.unwritten(own)]
+        return found
 
     def _overlaps(self, columns: slice) -> Iterator[tuple[Source, slice, slice]]:
         for source, start, stop in zip(self.sources, self.starts, self.starts[1:], strict=False):
@@ -78,8 +86,29 @@ class Joined(Source):
                 yield (source, slice(low - start, high - start), slice(low - columns.start, high - columns.start))
 
 
+class Edited(Source):
+    """Another source, whose blocks are changed in place as they are read."""
+
+    def __init__(self, source: Source) -> None:
+        self.source, self.shape, self.chunks = source, source.shape, source.chunks
+
+    @abstractmethod
+    def edit(self, rows: slice, columns: slice) -> Edit:
+        """The change to one block. It pickles with nothing from outside the block."""
+
+    def read_into(self, block: Array, rows: slice, columns: slice) -> None:
+        self.source.read_into(block, rows, columns)
+        self.edit(rows, columns)(block)
+
+    def bounded_window(self, rows: slice, columns: slice) -> Window:
+        return partial(_read_edited, self.source.window(rows, columns), self.edit(rows, columns))
+
+    def unwritten(self, columns: Array) -> list[Unwritten]:
+        return self.source.unwritten(columns)
+
+
 class Picked(Source):
-    """Some rows (in increasing order) and some columns (in any order) of another source."""
+    """Some rows and some columns of another source, in any order."""
 
     SPAN = 1 << 21  # values read at a time, of which few may be wanted
 
@@ -97,26 +126,38 @@ class Picked(Source):
             return self.source.window(_span(down), _span(across))
         return partial(_gather, (len(down), len(across)), list(self._pieces(down, across)))
 
+    def unwritten(self, columns: Array) -> list[Unwritten]:
+        return [
+            Unwritten(blank[self.rows], gaps[self.rows], columns[np.isin(self.columns[columns], own)])
+            for blank, gaps, own in self.source.unwritten(self.columns[columns])
+        ]
+
     def _pieces(self, down: Array, across: Array) -> Iterator["_Piece"]:
         if not len(down) or not len(across):
             return
         tall, wide = self.source.chunks
-        width = wide * max(1, self.SPAN // (wide * min(int(down[-1] - down[0]) + 1, max(tall, 256))))
-        strips = across // width
+        width = wide * max(1, self.SPAN // (wide * min(int(np.ptp(down)) + 1, max(tall, 256))))
+        strips, order = across // width, np.argsort(down, kind="stable")
         for strip in np.unique(strips):
             places = np.flatnonzero(strips == strip)
             columns = _span(across[places])
-            for band in slices(len(down), max(tall, self.SPAN // (columns.stop - columns.start))):
+            bands = down[order] // (tall * max(1, self.SPAN // (tall * (columns.stop - columns.start))))
+            for band in np.split(order, np.flatnonzero(np.diff(bands)) + 1):
                 rows = _span(down[band])
                 wanted = np.ix_(down[band] - rows.start, across[places] - columns.start)
-                yield self.source.window(rows, columns), wanted, (band, places)
+                yield self.source.window(rows, columns), wanted, np.ix_(band, places)
 
 
-_Piece = tuple[Window, tuple[Array, ...], tuple[slice, Array]]
+_Piece = tuple[Window, tuple[Array, ...], tuple[Array, ...]]
 
 
 def side_by_side(windows: Sequence[Window], height: int) -> Array:
     return np.concatenate([np.empty((height, 0)), *(window() for window in windows)], axis=1)
+
+
+def _read_edited(window: Window, edit: Edit) -> Array:
+    edit(block := window())
+    return block
 
 
 def _span(indices: Array) -> slice:

@@ -4,9 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
+
+from plomdist.arrays import Array
 from plomdist.data.readers.cells import Row
-from plomdist.data.readers.dataset import Options, option
+from plomdist.data.readers.dataset import Options
 from plomdist.data.readers.numbers import is_number, is_text
+from plomdist.data.readers.refusals import UnclearError, option
 from plomdist.errors import PlomError
 
 _UNIT = re.compile(
@@ -39,6 +43,8 @@ def find_header(rows: Sequence[Row], options: Options, origin: str) -> tuple[Row
         names = all(i < len(cells) and is_text(cells[i]) for i in numeric)
         if names and all(len(row) < len(cells) or _is_label(row, numeric) for _, row in rows[start:later]):
             start = later + 1
+    while start and all(cell.lower() in ("nan", "na", "") for cell in rows[start - 1][1]):
+        start -= 1
     if header == 0:
         return None, start
     following = [cells for _, cells in rows[start + 1 : start + 20]]
@@ -63,13 +69,41 @@ def is_unit(cell: str) -> bool:
 def without_footer(rows: list[Row]) -> list[Row]:
     """Notes and totals under the table are not samples."""
     end, width = len(rows), max(len(cells) for _, cells in rows[:20])
+    labels = Counter(cells[0] for _, cells in rows)  # one that is often repeated is a category
     while end > 1:
         cells = [cell for cell in rows[end - 1][1] if cell]
         is_note = width > 1 and is_text(cells[0]) and cells[0][0] != "#" and not any(map(is_number, cells))
-        if not is_note and not _SUMMARY.fullmatch(cells[0]):
+        if not (is_note or _SUMMARY.fullmatch(cells[0])) or labels[cells[0]] > 2:
             break
         end -= 1
     return rows[:end]
+
+
+def ends_in_totals(values: Array) -> bool:
+    """Whether the last row holds the sums of the others, in most of the columns that it fills."""
+    last, others = values[-1], values[:-1]
+    telling = np.isfinite(last) & (last != 0) & ((np.nan_to_num(others) != 0).sum(axis=0) > 2)
+    with np.errstate(all="ignore"):
+        sums = np.isclose(last, np.nansum(others, axis=0), rtol=1e-3, atol=0)
+    return bool(2 * sums[telling].sum() > max(telling.sum(), len(values) < 10))
+
+
+def refuse_numbers_as_names(values: Array, line: int, origin: str) -> None:
+    """A first row that rises or falls throughout, and is unlike the others, may hold times or positions."""
+    first, others = values[0], values[1:]
+    if len(first) < 2 or len(others) < 4 or not np.isfinite(first).all():
+        return
+    if not ((first[1:] > first[:-1]).all() or (first[1:] < first[:-1]).all()):
+        return
+    with np.errstate(all="ignore"):
+        low, high = np.fmin.reduce(others), np.fmax.reduce(others)
+        far = (first > 2 * high - low) | (first < 2 * low - high)
+    whole = (np.nan_to_num(values) == np.round(np.nan_to_num(values))).all(axis=1)
+    if 2 * far.sum() > len(first) or (len(first) > 2 and whole[0] and not whole[1:].any()):
+        raise UnclearError(
+            f"Line {line} of {origin} holds only numbers, but is unlike the lines under it, so it may be their names.",
+            f"Give {option('header', line)} if it is, and --header 0 if it is data.",
+        )
 
 
 def transposed(rows: list[Row]) -> list[Row]:

@@ -14,30 +14,28 @@ from zarr.core.sync import sync
 from zarr.storage import LocalStore, MemoryStore
 
 from plomdist.arrays import Array, slices
-from plomdist.data.readers.files import refusing_unreadable
 from plomdist.data.readers.gridded import Box, Gridded
-from plomdist.data.readers.raw import check_reachable
+from plomdist.data.readers.refusals import check_reachable, refusing_unreadable
 from plomdist.data.readers.source import Window
 from plomdist.data.readers.zarr_chunks import ABSENT, ChunkFiles, ShardIndex
 from plomdist.data.readers.zipped import is_writable_zip
 
 
 class ZarrSource(Gridded):
-    """Local chunks with the usual codecs are decoded directly. Everything else goes through zarr.
+    """Local chunks with the usual codecs are decoded directly. Everything else goes through zarr."""
 
-    `unpacked` is xarray's view of the same array, where the stored numbers are not the values.
-    """
-
-    def __init__(self, array: Any, sample_axis: int, unpacked: Any = None) -> None:
+    def __init__(self, array: Any, sample_axis: int | None) -> None:
         self.folder = None
         if isinstance(array.store, LocalStore):
             self.folder = os.path.abspath(array.store.root / array.path)
             if not array.store.root.is_absolute():
                 root = os.path.abspath(array.store.root)
                 array = zarr.open_array(root, path=array.path, mode="r", zarr_format=array.metadata.zarr_format)
-        self.array, self.unpacked = array, unpacked
-        self.files = ChunkFiles.of(array, self.folder) if self.folder and unpacked is None else None
-        super().__init__(array.shape, sample_axis, self.files.grain(array.shape) if self.files else array.chunks)
+        self.array, self.fill_value = array, float(array.fill_value or 0)
+        self.is_regular = type(getattr(array.metadata, "chunk_grid", None)).__name__[:11] != "Rectilinear"
+        self.files = ChunkFiles.of(array, self.folder) if self.folder and self.is_regular else None
+        grain = self.files.grain(array.shape) if self.files else array.chunks if self.is_regular else None
+        super().__init__(array.shape, sample_axis, grain)
 
     def fill(self, target: Array, box: Box) -> None:
         if self.folder:
@@ -46,7 +44,7 @@ class ZarrSource(Gridded):
             if self.files:
                 self.files.fill(target, box)
             else:
-                target[...] = self.array[box] if self.unpacked is None else self.unpacked[box].values
+                target[...] = self.array[box]
 
     def bounded_window(self, rows: slice, columns: slice) -> Window:
         store = getattr(self.array, "store", None)
@@ -58,17 +56,8 @@ class ZarrSource(Gridded):
         # A worker that reads the files directly needs nothing of zarr's.
         return {**vars(self), "array": None} if self.files else vars(self)
 
-    def unwritten(self, rows: Array, columns: Array) -> tuple[Array, Array]:
-        present = np.moveaxis(self._present(), self.sample_axis, 0)
-        strips = np.zeros(1, np.int64)
-        if self.field_shape:
-            positions = np.unravel_index(columns, self.field_shape)
-            sizes = self.without_samples(self.array.chunks)
-            chunks = tuple(position // size for position, size in zip(positions, sizes, strict=True))
-            strips = np.flatnonzero(np.bincount(np.ravel_multi_index(chunks, present.shape[1:])))
-        bands, band_of_row = np.unique(rows // self.array.chunks[self.sample_axis], return_inverse=True)
-        present = present.reshape(len(present), -1)[np.ix_(bands, strips)]
-        return ~present.any(axis=1)[band_of_row], (present.any(axis=0) & ~present).any(axis=1)[band_of_row]
+    def stored_chunks(self) -> tuple[Array, tuple[int, ...]] | None:
+        return (self._present(), self.array.chunks) if self.is_regular else None
 
     def _present(self) -> Array:
         """For each (inner) chunk, whether it is stored."""

@@ -13,12 +13,14 @@ import numpy as np
 from plomdist import progress
 from plomdist.arrays import Array, slices
 from plomdist.data.columns import Columns
-from plomdist.data.columns.extras import need
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
-from plomdist.storage.export import tables, zarr_group
+from plomdist.storage.export import table_files, zarr_group
+from plomdist.storage.export.arrangement import CHUNK_COLUMNS, arrange, even_size
+from plomdist.storage.export.netcdf_file import write_netcdf
 from plomdist.storage.export.npy import NpyFile, NpyStrip
-from plomdist.storage.export.zarr_group import CHUNK_COLUMNS, ZarrStrip, even_size
+from plomdist.storage.export.zarr_group import ZarrStrip
+from plomdist.storage.files import remove_drafts
 from plomdist.storage.store import digest
 from plomdist.storage.workspace import Identity, Workspace, workspace
 
@@ -44,6 +46,10 @@ class _Job:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.latent), len(self.indices)
+
+    @property
+    def categories(self) -> table_files.Categories:
+        return self.columns.categories_among(self.indices)
 
     @property
     def shared_latent(self) -> NpyFile:
@@ -83,10 +89,8 @@ def _check_request(path: str | os.PathLike[str], suffix: str, rows: int, width: 
     if not rows or not width:
         raise PlomError(f"There is nothing to export: {rows:,} rows and {width:,} columns were picked.")
     remedy = f"and this export has {rows:,} rows and {width:,} columns. Pick fewer, or export to .zarr or .npy."
-    if suffix == ".xlsx":
-        need("openpyxl", "excel", "Writing a workbook")
-        if rows > _SHEET_ROWS or width > _SHEET_COLUMNS:
-            raise PlomError(f"A worksheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, {remedy}")
+    if suffix == ".xlsx" and (rows > _SHEET_ROWS or width > _SHEET_COLUMNS):
+        raise PlomError(f"A worksheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, {remedy}")
     if suffix == ".parquet" and width > _SHEET_COLUMNS:  # its footer grows with columns times row groups
         raise PlomError(f"Parquet is written with at most {_SHEET_COLUMNS:,} columns, {remedy}")
 
@@ -96,17 +100,25 @@ def _recognise_file(path: Path) -> Identity | None:
 
 
 def _to_zarr(job: _Job) -> None:
-    arrays, coordinates = zarr_group.lay_out(job.columns, job.indices, len(job.latent))
+    arrays, coordinates = arrange(job.columns, job.indices, len(job.latent), zarr_group.node_name)
     _prepare(job, sum(array.stored_bytes for array in arrays))
     job.work.agree(arrays=[*(array.name for array in arrays), *coordinates])
-    job.pool.once(zarr_group.create_arrays, job.work.result, arrays, coordinates)
-    strips: list[Strip] = [
-        (ZarrStrip(job.work.result / array.name, at, own.shape, array.chunks), own.ravel(), array.chunks[0])
-        for array in arrays
-        for at, own in array.strips()
-    ]
+    job.pool.once(zarr_group.create_arrays, job.work.result, arrays, coordinates, job.work.identity)
+    strips: list[Strip] = []
+    for array in arrays:
+        if array.texts:
+            job.pool.once(zarr_group.write_texts, job.work.result, array, job.expander_for(array.indices.ravel()), job.latent)
+            continue
+        for at, box in array.boxes().items():
+            own = np.asarray(array.indices[box])
+            strips.append((ZarrStrip(job.work.result / array.name, at, own.shape, array.chunks), own.ravel(), array.chunks[0]))
     _fill(job, strips, _LABEL)
-    job.pool.once(zarr_group.seal, job.work.result, job.work.identity)
+    job.pool.once(remove_drafts, job.work.result)
+
+
+def _to_netcdf(job: _Job) -> None:
+    job.pool.once(_check_room, job, 8 * job.shape[0] * job.shape[1])
+    job.pool.once(write_netcdf, job.work.result, job.columns, job.indices, job.latent, job.expander_for, _LABEL)
 
 
 def _to_npy(job: _Job) -> None:
@@ -119,21 +131,21 @@ def _to_csv(job: _Job) -> None:
     trial = job.expander_for(job.indices[:CHUNK_COLUMNS])(job.latent[:8])
     # Every band of rows needs the whole basis, so a wide export is expanded by strips of columns first.
     wide = width > CHUNK_COLUMNS
-    _prepare(job, int((len(tables.csv_lines(trial)) / trial.size + 8 * wide) * rows * width))
+    _prepare(job, int((len(table_files.csv_lines(trial)) / trial.size + 8 * wide) * rows * width))
     if wide:
         values_of: Callable[[slice], Array] = _fill_npy(job, job.work.scratch / "values.npy", "Expanding").read
     else:
         values_of = partial(_expand, job.expander_for(job.indices), job.shared_latent)
 
-    file = tables.CsvFile(job.work.result, job.work.scratch / "bands.json")
-    done = job.pool.once(file.start, tables.csv_header(tables.headings(job.columns, job.indices)))
+    file = table_files.CsvFile(job.work.result, job.work.scratch / "bands.json")
+    done = job.pool.once(file.start, table_files.csv_header(table_files.headings(job.columns, job.indices), job.categories))
     bands = slices(rows, _TEXT_VALUES // width)
     label = _LABEL if job.pool.is_root else None
     progress.report(label, done, len(bands))
     while done < len(bands):
         batch = bands[done : done + min(4 * job.pool.workers, 32)]
         done += len(batch)
-        job.pool.once(file.append, job.pool.map(_as_text, batch, values_of), done)
+        job.pool.once(file.append, job.pool.map(_as_text, batch, values_of, job.categories), done)
         progress.report(label, done, len(bands))
 
 
@@ -149,15 +161,16 @@ def _to_table(write: Callable[..., None], bytes_per_value: int, job: _Job) -> No
             yield expand(job.latent[piece])
         progress.report(_LABEL, len(pieces), len(pieces))
 
-    job.pool.once(write, job.work.result, tables.headings(job.columns, job.indices), bands())
+    job.pool.once(write, job.work.result, table_files.headings(job.columns, job.indices), bands(), job.categories)
 
 
 _WRITERS: dict[str, Callable[[_Job], None]] = {
     ".zarr": _to_zarr,
+    ".nc": _to_netcdf,
     ".npy": _to_npy,
     ".csv": _to_csv,
-    ".parquet": partial(_to_table, tables.write_parquet, 8),
-    ".xlsx": partial(_to_table, tables.write_workbook, 12),
+    ".parquet": partial(_to_table, table_files.write_parquet, 8),
+    ".xlsx": partial(_to_table, table_files.write_workbook, 12),
 }
 
 
@@ -238,5 +251,5 @@ def _expand(expand: Expander, latent: NpyFile, rows: slice) -> Array:
     return expand(latent.read(rows).astype(np.float32))
 
 
-def _as_text(rows: slice, values_of: Callable[[slice], Array]) -> bytes:
-    return tables.csv_lines(values_of(rows))
+def _as_text(rows: slice, values_of: Callable[[slice], Array], categories: table_files.Categories) -> bytes:
+    return table_files.csv_lines(values_of(rows), categories)

@@ -4,58 +4,26 @@ import json
 import math
 import os
 import warnings
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from plomdist.arrays import Array
-from plomdist.data.columns import Columns, Coordinate, Field
+from plomdist.arrays import Array, slices
+from plomdist.data.columns import Coordinate
+from plomdist.data.columns.description import as_texts
 from plomdist.storage.chunks import checksum
-from plomdist.storage.files import remove_drafts, write_atomically
+from plomdist.storage.export.arrangement import ExportedArray
+from plomdist.storage.files import write_atomically
 from plomdist.storage.workspace import Identity
-
-CHUNK_COLUMNS = 4096
-_CHUNK_VALUES = 1 << 20
-_TIME_UNITS = {"M": "nanoseconds since 1970-01-01", "m": "nanoseconds"}
-
-
-@dataclass
-class ExportedArray:
-    name: str
-    rows: int
-    indices: Array  # the column at each point of one sample
-    dims: tuple[str, ...]
-    attrs: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def chunks(self) -> tuple[int, ...]:
-        """Of nearly equal sizes along each axis, since zarr pads the last one."""
-        sides, left = [], CHUNK_COLUMNS
-        for size in self.indices.shape[::-1]:
-            sides.append(even_size(size, left))
-            left //= sides[-1]
-        return even_size(self.rows, _CHUNK_VALUES // math.prod(sides)), *sides[::-1]
-
-    @property
-    def stored_bytes(self) -> int:
-        grid = np.ceil(np.divide((self.rows, *self.indices.shape), self.chunks))
-        return int(grid.prod()) * (8 * math.prod(self.chunks) + 4)
-
-    def strips(self) -> list[tuple[tuple[int, ...], Array]]:
-        """For each chunk of one sample, its position in the grid of chunks, and its columns."""
-        sides = self.chunks[1:]
-        grid = [math.ceil(size / side) for size, side in zip(self.indices.shape, sides, strict=True)]
-        boxes = {
-            at: tuple(slice(i * n, (i + 1) * n) for i, n in zip(at, sides, strict=True)) for at in np.ndindex(*grid)
-        }
-        return [(at, np.asarray(self.indices[box])) for at, box in boxes.items()]
 
 
 @dataclass
 class ZarrStrip:
-    """The chunks, one above the other, that hold some columns."""
+    """The chunks, one above the other, that hold some columns. Written directly, so that a resumed export can
+    tell which are whole."""
 
     folder: Path
     position: tuple[int, ...]
@@ -81,64 +49,32 @@ class ZarrStrip:
         return self.folder.joinpath("c", *map(str, (rows.start // self.chunks[0], *self.position)))
 
 
-def even_size(length: int, limit: int) -> int:
-    return math.ceil(length / math.ceil(length / max(1, limit)))
-
-
-def lay_out(columns: Columns, indices: Array, rows: int) -> tuple[list[ExportedArray], dict[str, Coordinate]]:
-    arrays, loose = [], np.ones(len(indices), bool)
-    owners, offsets = columns.locate(indices)
-    for owner in dict.fromkeys(owners.tolist()):
-        part, places = columns.parts[owner], np.flatnonzero(owners == owner)
-        if isinstance(part, Field) and part.name and len(places) == len(np.unique(offsets[places])) == len(part):
-            in_order = indices[places[np.argsort(offsets[places])]].reshape(part.shape)
-            dims = (columns.sample_dim, *part.dimensions())
-            arrays.append(ExportedArray(_node_name(part.name), rows, in_order, dims, part.attrs))
-            loose[places] = False
-    dims_in_use = {dim for array in arrays for dim in array.dims}
-    coordinates = {
-        _node_name(name): coordinate
-        for name, coordinate in columns.coordinates.items()
-        if dims_in_use.issuperset(coordinate.dims)
-    }
-    if loose.any():
-        taken = {*dims_in_use, *coordinates, *(array.name for array in arrays)}
-        name, dim = (f"other_{word}" if word in taken else word for word in ("samples", "column"))
-        labels = indices[loose] if columns.is_unnamed else np.array(columns.labels(indices[loose]))
-        arrays.append(ExportedArray(name, rows, indices[loose], (columns.sample_dim, dim)))
-        coordinates[dim] = Coordinate((dim,), labels)
-    return arrays, coordinates
-
-
-def create_arrays(path: Path, arrays: list[ExportedArray], coordinates: dict[str, Coordinate]) -> None:
-    """Describe the arrays, leaving the chunks of an earlier attempt in place."""
+def create_arrays(path: Path, arrays: list[ExportedArray], coordinates: dict[str, Coordinate], identity: Identity) -> None:
+    """Describe the arrays. zarr does so in memory, since on disk it would clear the chunks of an earlier attempt."""
     import zarr
     from zarr.codecs import Crc32cCodec
 
     common: dict[str, Any] = {"compressors": [Crc32cCodec()], "config": {"write_empty_chunks": True}}
+    attributes = {"plomdist_export": json.dumps(identity, sort_keys=True)}  # as text, which NetCDF can hold too
+    if auxiliary := [name for name, coordinate in coordinates.items() if coordinate.dims != (name,)]:
+        attributes["coordinates"] = " ".join(auxiliary)
     files: dict[str, Any] = {}
-    group = zarr.create_group(files)
+    group = zarr.create_group(files, attributes=attributes)
     for array in arrays:
         group.create_array(
             array.name,
             shape=(array.rows, *array.indices.shape),
-            dtype="<f8",
+            dtype=str if array.texts else "<f8",
             chunks=array.chunks,
-            fill_value=np.nan,
+            fill_value="" if array.texts else np.nan,
             dimension_names=array.dims,
             attributes=array.attrs,
             **common,
         )
     for name, coordinate in coordinates.items():
-        values, attrs = coordinate.values, coordinate.attrs
-        if (kind := values.dtype.kind) in _TIME_UNITS:
-            values, attrs = (values.astype(f"{kind}8[ns]").view(np.int64), {**attrs, "units": _TIME_UNITS[kind]})
-        elif kind not in "biuf":
-            values = values.astype(str).astype(np.dtypes.StringDType())
+        values, attrs = _encoded(coordinate)
         described = {"dimension_names": coordinate.dims, "attributes": attrs, "chunks": values.shape, **common}
         group.create_array(name, shape=values.shape, dtype=values.dtype, **described)[...] = values
-    auxiliary = [name for name, coordinate in coordinates.items() if coordinate.dims != (name,)]
-    group.attrs.update({"coordinates": " ".join(auxiliary)} if auxiliary else {})
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")  # xarray warns if there is none
         zarr.consolidate_metadata(files)
@@ -147,12 +83,23 @@ def create_arrays(path: Path, arrays: list[ExportedArray], coordinates: dict[str
         write_atomically(path / key, content.to_bytes())
 
 
-def seal(path: Path, identity: Identity) -> None:
-    """Mark the group as an export, and so as something that a later one may replace."""
-    remove_drafts(path)
-    group = json.loads((path / "zarr.json").read_bytes())
-    group["attributes"]["plomdist_export"] = json.dumps(identity)  # as text, which NetCDF can hold too
-    write_atomically(path / "zarr.json", json.dumps(group, sort_keys=True).encode())
+def write_texts(path: Path, array: ExportedArray, expand: Callable[[Array], Array], latent: Array) -> None:
+    """Fill the array of a category."""
+    import zarr
+
+    stored = zarr.open_array(path / array.name, mode="r+")
+    for rows in slices(array.rows, array.chunks[0]):
+        stored[rows] = as_texts(expand(latent[rows])[:, 0], array.texts or [])
+
+
+def _encoded(coordinate: Coordinate) -> tuple[Array, dict[str, Any]]:
+    values, attrs = coordinate.values, coordinate.attrs
+    if values.dtype.kind in "mM":
+        import xarray
+
+        encoded = xarray.conventions.encode_cf_variable(xarray.Variable(coordinate.dims, values, attrs))
+        return encoded.values, encoded.attrs
+    return (values if values.dtype.kind in "biuf" else values.astype(str).astype(np.dtypes.StringDType())), attrs
 
 
 def recognise_export(path: Path) -> Identity | None:
@@ -165,7 +112,7 @@ def recognise_export(path: Path) -> Identity | None:
         return None
 
 
-def _node_name(name: str) -> str:
+def node_name(name: str) -> str:
     """One folder's name, inside the group."""
     name = name.replace("/", "_").replace("\\", "_")
     return f"x{name}" if name.startswith((".", "__")) or name == "zarr.json" else name

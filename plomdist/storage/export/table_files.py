@@ -3,15 +3,18 @@
 import csv
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.data.columns import Columns
-from plomdist.data.columns.extras import need
+from plomdist.data.columns.description import as_texts
 from plomdist.storage.files import write_atomically
+
+Categories = Mapping[int, list[str]]  # the texts of some columns' codes, by their place in the table
 
 
 def headings(columns: Columns, indices: Array) -> list[str]:
@@ -20,16 +23,22 @@ def headings(columns: Columns, indices: Array) -> list[str]:
     return [f"column_{label}" for label in labels] if columns.is_unnamed else labels
 
 
-def csv_header(names: list[str]) -> bytes:
+def csv_header(names: list[str], categories: Categories | None = None) -> bytes:
+    """With a byte-order mark if there are accents anywhere, which Excel needs to read them."""
+    text = ",".join(map(_csv_cell, names)) + "\n"
+    plain = text.isascii() and all(word.isascii() for texts in (categories or {}).values() for word in texts)
+    return text.encode("ascii" if plain else "utf-8-sig")
+
+
+def _csv_cell(text: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, even in quotes; an apostrophe keeps it text."""
-    safe = [f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name for name in names]
+    safe = f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
     line = io.StringIO()
-    csv.writer(line, quoting=csv.QUOTE_ALL if any(";" in name for name in safe) else csv.QUOTE_MINIMAL).writerow(safe)
-    text = line.getvalue().removesuffix("\r\n") + "\n"
-    return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark to read accents
+    csv.writer(line, quoting=csv.QUOTE_ALL if ";" in safe else csv.QUOTE_MINIMAL).writerow([safe])
+    return line.getvalue().removesuffix("\r\n")
 
 
-def csv_lines(values: Array) -> bytes:
+def csv_lines(values: Array, categories: Categories | None = None) -> bytes:
     """The shortest digits that read back to the same bits. Flat, so that width costs nothing extra."""
     import pyarrow as pa
     import pyarrow.compute as compute
@@ -37,6 +46,11 @@ def csv_lines(values: Array) -> bytes:
     flat = np.ascontiguousarray(values, np.float64).ravel()
     # From buffers, since `pa.array` imports pandas.
     cells = compute.cast(pa.Array.from_buffers(pa.float64(), flat.size, [None, pa.py_buffer(flat)]), pa.string())
+    if categories:
+        words = np.full(values.shape, None)
+        for place, texts in categories.items():
+            words[:, place] = as_texts(values[:, place], list(map(_csv_cell, texts)))
+        cells = compute.coalesce(pa.array(words.ravel(), pa.string()), cells)
     starts = np.frombuffer(cells.buffers()[1], np.int32, flat.size + 1)
     ends = starts[1:] + np.arange(flat.size)
     text = np.empty(ends[-1] + 1, np.uint8)
@@ -74,31 +88,41 @@ class CsvFile:
         write_atomically(self.record, json.dumps([bands, self.path.stat().st_size]).encode())
 
 
-def write_parquet(path: Path, names: list[str], bands: Iterable[Array]) -> None:
+def write_parquet(path: Path, names: list[str], bands: Iterable[Array], categories: Categories | None = None) -> None:
     import pyarrow as pa
     import pyarrow.parquet as parquet
 
-    schema = pa.schema([(name, pa.float64()) for name in names])
+    categories = categories or {}
+    schema = pa.schema([(name, pa.string() if i in categories else pa.float64()) for i, name in enumerate(names)])
     settings = {"compression": "none", "use_dictionary": False, "write_page_checksum": True}
     # Through Python's file, so that a full disk raises its usual error.
     with path.open("wb") as file, parquet.ParquetWriter(file, schema, **settings) as writer:
         for band in bands:
-            writer.write_table(pa.Table.from_arrays(list(np.ascontiguousarray(band.T)), schema=schema))
+            arrays = list(np.ascontiguousarray(band.T))
+            for place, texts in categories.items():
+                arrays[place] = as_texts(arrays[place], texts, None)
+            writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
 
 
-def write_workbook(path: Path, names: list[str], bands: Iterable[Array]) -> None:
-    book = need("openpyxl", "excel", "Writing a workbook").Workbook(write_only=True)
+def write_workbook(path: Path, names: list[str], bands: Iterable[Array], categories: Categories | None = None) -> None:
+    from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
+    def text_cell(text: str) -> Any:
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", text))
+        cell.data_type = "s"  # not a formula, whatever it starts with
+        return cell
+
+    book = Workbook(write_only=True)
     sheet = book.create_sheet("samples")
     sheet.freeze_panes = "A2"
-    header = [WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", name)) for name in names]
-    for cell in header:
-        cell.data_type = "s"  # not a formula, whatever it starts with
-    sheet.append(header)
+    sheet.append(list(map(text_cell, names)))
     for band in bands:
-        for row in band:
-            sheet.append(row.tolist())
+        for values in band:
+            row = np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
+            for place, texts in (categories or {}).items():
+                row[place] = None if row[place] is None else text_cell(texts[round(row[place])])
+            sheet.append(row)
     with path.open("wb") as file:
         book.save(file)

@@ -5,18 +5,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.data.columns.extras import need
 from plomdist.data.columns.fields import Field
+from plomdist.data.columns.layout import Layout
 
 if TYPE_CHECKING:
     import xarray
 
-    from plomdist.data.columns.layout import Columns
 
-
-def as_dataset(columns: "Columns", values: Any, indices: Array) -> "xarray.Dataset":
+def as_dataset(columns: Layout, values: Any, indices: Array) -> "xarray.Dataset":
     """A whole field gets its shape back. A part of one is a list of points, with their coordinates."""
-    xarray = need("xarray", "xarray", "Returning an xarray Dataset")
+    import xarray
+
     sample = columns.sample_dim
     owners, offsets = columns.locate(indices)
     variables: dict[str, Any] = {}
@@ -48,7 +47,7 @@ def _take(values: Any, places: Array) -> Any:
     return values[:, places]
 
 
-def _point_coordinates(columns: "Columns", field: Field, offsets: Array) -> dict[str, Any]:
+def _point_coordinates(columns: Layout, field: Field, offsets: Array) -> dict[str, Any]:
     point = f"{field.name}_point"
     along = dict(zip(field.dimensions(), np.unravel_index(offsets, field.shape), strict=True))
     found: dict[str, Any] = {

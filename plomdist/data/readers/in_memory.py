@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from plomdist.data.columns import Columns, Field
-from plomdist.data.readers.dataset import Dataset, Options, join
+from plomdist.data.readers.dataset import Dataset, Options, from_array, join
 from plomdist.data.readers.gridded import Gridded, Sliceable, check_array
+from plomdist.data.readers.table_columns import from_words
 from plomdist.errors import PlomError
 
 
@@ -26,25 +27,36 @@ def open_object(data: Any, options: Options, origin: str = "the array") -> Datas
         raise PlomError("The dask array's shape is unknown. Call its compute_chunk_sizes() first.")
     if data.dtype.names:
         return join([open_object(data[name], options).called(name) for name in data.dtype.names], origin)
-    check_array(data.shape, data.dtype, origin)
+    if data.ndim == 1 and data.dtype.kind in "SUO" and not options.single_run:
+        return from_words(data, None, options, origin)
+    check_array(data.shape, data.dtype, origin, options.single_run)
     return from_array(Sliceable(data, options.sample_axis(data.ndim), grain), origin)
-
-
-def from_array(source: Gridded, origin: str) -> Dataset:
-    """A matrix has plain columns. With more dimensions, it is a field, so that it keeps its shape."""
-    if len(source.field_shape) > 1:
-        return Dataset(source, Columns([Field("samples", source.field_shape)]), origin, is_one_array=True)
-    return Dataset(source, Columns.unnamed(source.shape[1]), origin)
 
 
 def _as_array(data: Any) -> Any:
     if hasattr(data, "toarray"):
         return data.toarray()
     try:
+        if isinstance(data, list | tuple) and _has_mask(data):
+            return np.array(_unmasked(data), float)
         array = np.asarray(data) if isinstance(data, np.matrix) else np.asanyarray(data)
-        return array.astype(float) if array.dtype.kind == "O" else array
+        if array.dtype.kind == "O" and not (array.ndim == 1 and any(isinstance(cell, str) for cell in array)):
+            return array.astype(float)
+        return array
     except (TypeError, ValueError) as error:
         raise PlomError(
             f"The data ({type(data).__name__}) are not a table of numbers: {error}. Give rows of equal "
             "length, an array, a DataFrame, an xarray, zarr or dask object, or a path."
         ) from error
+
+
+def _has_mask(rows: Any) -> bool:
+    """NumPy drops the masks of the arrays in a list."""
+    nested = rows and isinstance(rows[0], list | tuple) and rows[0] and isinstance(rows[0][0], np.ndarray)
+    return any(map(_has_mask, rows)) if nested else any(map(np.ma.isMaskedArray, rows))
+
+
+def _unmasked(rows: Any) -> Any:
+    if isinstance(rows, list | tuple):
+        return [_unmasked(row) for row in rows]
+    return np.ma.filled(np.ma.asarray(rows, float), np.nan)

@@ -3,15 +3,17 @@
 import itertools
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.data.readers.cells import SPACES, Cells, Row, read_cells
-from plomdist.data.readers.dataset import Dataset, Options, listed, option
+from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.numbers import to_number
-from plomdist.data.readers.table_columns import from_table
-from plomdist.data.readers.table_layout import find_header, is_comment, transposed, without_footer
+from plomdist.data.readers.refusals import listed, option
+from plomdist.data.readers.table_columns import Table, from_table
+from plomdist.data.readers.table_layout import ends_in_totals, find_header, is_comment, refuse_numbers_as_names, transposed, without_footer
 from plomdist.errors import PlomError
 
 _HEAD = 400  # rows in which the header is sought
@@ -20,46 +22,59 @@ _HEAD = 400  # rows in which the header is sought
 def open_path(path: str, options: Options) -> Dataset:
     cells = read_cells(path, options)
     notes = [cells.note] if cells.note else []
-    turned = options.samples_in_columns
-    if turned:
+    if options.samples_in_columns:
         cells = Cells(cells.origin, delimiter=cells.delimiter, grid=transposed(list(cells.rows())))
-    head = _head(cells, options.header or 0)
+    head = _head(cells, options)
     if not head:
         raise PlomError(f"{cells.origin} is empty.")
     header, start = find_header(head, options, cells.origin)
     if start == len(head):
         raise PlomError(f"{cells.origin} has no rows under its header.")
-    skipped = [row[0] for row in head[:start] if row is not header]
     if options.delimiter is None:
         _refuse_lone_decimal_commas(cells, head[:start], head[start:])
 
-    texts: dict[int, dict[int, str]] = {}
-    if plain := _plain_numbers(cells, head[start:], options.decimal):
-        values, lines = plain
-    else:
-        rows = list(cells.rows(head[start][0]))
-        body = without_footer([row for row in rows if not is_comment(row[1]) and (not header or row[1] != header[1])])
-        lines = [line for line, _ in body]
-        skipped += sorted({line for line, _ in rows}.difference(lines))
-        values = _numbers(body, cells.decimal(body, options.decimal), texts)
-    if not header and options.header is None and skipped[:1] and skipped[0] < lines[0]:
-        notes.append(f"No line of {cells.origin} has a name for each column, so they are numbered from 0.")
+    values, lines, texts, below = _body(cells, header, head[start:], options)
+    above = [row[0] for row in head[:start] if row is not header]
+    if not header and options.header is None:
+        if options.numbered_header and not options.single_run:
+            refuse_numbers_as_names(values, lines[0], cells.origin)
+        if above:
+            notes.append(f"No line of {cells.origin} has a name for each column, so they are numbered from 0.")
+    if not options.single_run and ends_in_totals(values):
+        notes.append(f"Left out line {lines[-1]} of {cells.origin}, which holds the totals of the others.")
+        values, lines, texts = values[:-1], lines[:-1], {column: own[:-1] for column, own in texts.items()}
     names = _names(header, values, lines, cells) if header else None
     if names and len(names) > values.shape[1]:
         values = np.pad(values, ((0, 0), (0, len(names) - values.shape[1])), constant_values=np.nan)
     if header and not names:
         notes.append(f"Took line {header[0]} of {cells.origin} to number the columns; --header 0 keeps it.")
-    if skipped:
+        values = values[:, options.single_run and not header[1][0] :]  # pandas numbers a grid's rows too
+    if skipped := above + below:
         notes.append(f"Skipped what is not data in {cells.origin}: line {listed(list(map(str, skipped)))}.")
-    unit = "column" if turned else "line"
-    return from_table(values, names, texts, lambda row: f"{unit} {lines[row]}", cells.origin, notes, saved=True)
+    unit = "column" if options.samples_in_columns else "line"
+    table = Table(values, names, texts, lambda row: f"{unit} {lines[row]}", cells.origin, saved=True)
+    data = from_table(table, options)
+    return replace(data, notes=notes + data.notes)
 
 
-def _head(cells: Cells, header_line: int) -> list[Row]:
+def _body(
+    cells: Cells, header: Row | None, first: list[Row], options: Options
+) -> tuple[Array, Sequence[int], dict[int, list[str]], list[int]]:
+    """The values, their lines, the columns that hold words, and the lines among them that are not data."""
+    if plain := _plain_numbers(cells, first, options.decimal):
+        return *plain, {}, []
+    rows = list(cells.rows(first[0][0], empty=options.keeps_empty_rows))
+    body = without_footer([row for row in rows if not is_comment(row[1]) and (not header or row[1] != header[1])])
+    lines = [line for line, _ in body]
+    values, texts = _numbers(body, cells.decimal(body, options.decimal))
+    return values, lines, texts, sorted({line for line, _ in rows}.difference(lines))
+
+
+def _head(cells: Cells, options: Options) -> list[Row]:
     """Enough rows to reach well into the data, and no more, since a row may be very long."""
     head: list[Row] = []
-    count = 0
-    for row in itertools.islice(cells.rows(), _HEAD + header_line):
+    count, header_line = 0, options.header or 0
+    for row in itertools.islice(cells.rows(empty=options.keeps_empty_rows), _HEAD + header_line):
         head.append(row)
         count += len(row[1])
         if count > 50_000 and len(head) >= 12 + header_line:
@@ -98,8 +113,9 @@ def _plain_numbers(cells: Cells, body: list[Row], decimal: str | None) -> tuple[
         return None
 
 
-def _numbers(body: list[Row], decimal: str, texts: dict[int, dict[int, str]]) -> Array:
-    """Text becomes NaN, and is recorded in `texts` by column and row."""
+def _numbers(body: list[Row], decimal: str) -> tuple[Array, dict[int, list[str]]]:
+    """The values, with NaN for words; and all the cells of each column that has words."""
+    texts = {}
     values = np.full((len(body), max(len(row) for _, row in body)), np.nan)
     for column, cells in enumerate(itertools.zip_longest(*(row for _, row in body), fillvalue="")):
         if decimal == "." and "_" not in "".join(cells):  # to Python, 1_2 is 12
@@ -108,12 +124,11 @@ def _numbers(body: list[Row], decimal: str, texts: dict[int, dict[int, str]]) ->
                 continue
             except ValueError:
                 pass
-        for row, cell in enumerate(cells):
-            if (number := to_number(cell, decimal)) is None:
-                texts.setdefault(column, {})[row] = cell
-            else:
-                values[row, column] = number
-    return values
+        numbers = [to_number(cell, decimal) for cell in cells]
+        values[:, column] = np.array(numbers, float)
+        if None in numbers:
+            texts[column] = list(cells)
+    return values, texts
 
 
 def _names(header: Row, values: Array, lines: Sequence[int], cells: Cells) -> list[str] | None:
@@ -122,11 +137,14 @@ def _names(header: Row, values: Array, lines: Sequence[int], cells: Cells) -> li
     if names[0] in ("#", "%", "//") and len(names) > width:
         names = names[1:]
     names[0] = re.sub(r"^# +(?!of )", "", names[0])  # as numpy.savetxt writes a header
+    if not any(name.startswith("%") for name in names[1:]):
+        names[0] = re.sub(r"^%(?=[^\W\d])", "", names[0])  # as Dakota and quoFEM do
     if [name for name in names if name] == [str(i) for i in range(len(names) - (not names[0]))]:
         return None
     longer = np.flatnonzero(~np.isnan(values[:, len(names) :]).all(axis=1))
-    if len(names) == width - 1 and (np.diff(values[:, 0]) == 1).all() and len(longer) == len(values):
-        return ["", *names]  # R leaves the row numbers without a name
+    labelled = (np.diff(values[:, 0]) == 1).all() or np.isnan(values[:, 0]).all()
+    if len(names) == width - 1 and labelled and len(longer) == len(values):
+        return ["", *names]  # R leaves the rows' numbers or names without a name
     if len(longer) or (cells.delimiter == SPACES and len(names) != width):
         raise PlomError(
             f"Line {lines[longer[0] if len(longer) else 0]} of {cells.origin} does not have one value for "

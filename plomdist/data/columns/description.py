@@ -1,0 +1,179 @@
+"""The description of a data set's columns."""
+
+import base64
+import copy
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.data.columns import selectors
+from plomdist.data.columns.fields import Coordinate, Field
+from plomdist.data.columns.layout import Layout, Part
+from plomdist.data.columns.regridding import as_dataset
+from plomdist.errors import PlomError
+
+if TYPE_CHECKING:
+    import pandas
+    import xarray
+
+
+class Columns(Layout):
+    """The names of a data set's n columns, and what their numbers stand for.
+
+    categories: for each column of texts, by index, the texts that its codes 0, 1, 2... stand for.
+    mask: (n,), True for a field's cells that have no value in any run; None if there are none.
+    """
+
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        kept: Any = None,
+        coordinates: Mapping[str, Coordinate] | None = None,
+        sample_dim: str = "sample",
+        categories: Mapping[int, Sequence[str]] | None = None,
+        mask: Array | None = None,
+    ) -> None:
+        super().__init__(parts, kept, coordinates, sample_dim)
+        self.categories = {int(index): list(texts) for index, texts in (categories or {}).items()}
+        self.mask = mask if mask is not None and mask.any() else None
+
+    @classmethod
+    def unnamed(cls, count: int) -> "Columns":
+        return cls([Field(None, (int(count),))])
+
+    @classmethod
+    def named(cls, names: Iterable[str]) -> "Columns":
+        return cls([list(names)])
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Columns"]) -> "Columns":
+        """The pieces side by side."""
+        starts = np.cumsum([0, *(piece.offsets[-1] for piece in pieces)])
+        joined = cls(
+            [part for piece in pieces for part in piece.parts],
+            np.concatenate([piece.kept + start for piece, start in zip(pieces, starts, strict=False)]),
+            {name: value for piece in pieces for name, value in piece.coordinates.items()},
+            pieces[0].sample_dim,
+        )
+        for name, count in Counter(name for name, _ in joined._spans()).items():
+            if count > 1:
+                raise PlomError(
+                    f"The name {name!r} is in more than one of the joined data sets. Rename it in one, or have the "
+                    "names prefixed: add --join, or in Python give {'a': first, 'b': second}."
+                )
+        firsts = np.cumsum([0, *map(len, pieces)]).tolist()
+        categories = {
+            first + index: texts
+            for piece, first in zip(pieces, firsts, strict=False)
+            for index, texts in piece.categories.items()
+        }
+        mask = np.concatenate([np.zeros(len(piece), bool) if piece.mask is None else piece.mask for piece in pieces])
+        return (cls.unnamed(len(joined)) if joined.is_unnamed else joined).marked(categories, mask)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Columns) and self.to_json() == other.to_json()
+
+    def resolve(self, selector: Any) -> Array:
+        """The indices meant by None (all), an index, name, pattern, range or mask, or a list of those."""
+        return selectors.resolve(self, selector)
+
+    def resolve_each(self, items: Sequence[Any]) -> tuple[Array, Array]:
+        """`resolve(items)`, and how many columns each item picks."""
+        return selectors.resolve_each(self, items)
+
+    def select(self, indices: Array) -> "Columns":
+        """The description of these columns alone, numbered from 0."""
+        if self.is_unnamed:
+            chosen = Columns.unnamed(len(indices))
+        elif all(isinstance(part, list) for part in self.parts):
+            chosen = Columns.named(self.labels(indices))
+        else:
+            cells = self._cells(indices)
+            breaks = np.flatnonzero(np.diff(cells) != 1)
+            kept = np.column_stack([cells[np.r_[0, breaks + 1]], cells[np.r_[breaks, -1]] + 1])
+            chosen = Columns(self.parts, kept, self.coordinates, self.sample_dim)
+        return chosen.marked(self.categories_among(indices), self.masked(indices))
+
+    def marked(self, categories: Mapping[int, list[str]] | None = None, mask: Array | None = None) -> "Columns":
+        """A copy with further categories, or further masked cells."""
+        marked = copy.copy(self)
+        marked.categories = {**self.categories, **(categories or {})}
+        if mask is not None and mask.any():
+            marked.mask = mask if self.mask is None else mask | self.mask
+        return marked
+
+    def masked(self, indices: Any) -> Array:
+        """For each of these columns, whether it is masked."""
+        return np.zeros(len(indices), bool) if self.mask is None else self.mask[np.asarray(indices, np.int64)]
+
+    def categories_among(self, indices: Any) -> dict[int, list[str]]:
+        """The texts of those of the columns `indices` that are categories, by position in `indices`."""
+        places = np.flatnonzero(np.isin(indices, list(self.categories))).tolist() if self.categories else []
+        return {place: self.categories[int(indices[place])] for place in places}
+
+    def encode(self, indices: Any, values: Any) -> Array:
+        """`values`, (..., len(indices)), as floats: a category's text becomes its code. A code stays as it is."""
+        if not (categories := self.categories_among(indices)):
+            return np.asarray(values, float)
+        cells = np.array(values, object, ndmin=1)
+        table = cells.reshape(-1, len(indices))
+        for place, texts in categories.items():
+            codes: dict[Any, int] = {code: code for code in range(len(texts))}
+            codes |= {text: code for code, text in enumerate(texts)}
+            if unknown := [cell for cell in table[:, place] if cell not in codes]:
+                raise PlomError(
+                    f"{unknown[0]!r} is not a category of {self.label(indices[place])!r}. "
+                    f"Give one of {', '.join(map(repr, texts))}."
+                )
+            table[:, place] = [codes[cell] for cell in table[:, place]]
+        return table.astype(float).reshape(cells.shape)
+
+    def to_json(self) -> dict[str, Any]:
+        saved: dict[str, Any] = {
+            "parts": [part.to_json() if isinstance(part, Field) else part for part in self.parts],
+            "runs": self.kept.tolist(),
+            "coordinates": {name: value.to_json() for name, value in self.coordinates.items()},
+            "sample_dim": self.sample_dim,
+        }
+        if self.categories:
+            saved["categories"] = [[*item] for item in sorted(self.categories.items())]
+        if self.mask is not None:
+            saved["mask"] = base64.b64encode(zlib.compress(np.packbits(self.mask).tobytes())).decode()
+        return saved
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "Columns":
+        parts = [Field.from_json(part) if isinstance(part, dict) else list(part) for part in saved["parts"]]
+        coordinates = {name: Coordinate.from_json(value) for name, value in saved["coordinates"].items()}
+        columns = cls(parts, saved["runs"], coordinates, saved["sample_dim"], dict(saved.get("categories", ())))
+        if "mask" in saved:
+            bits = np.frombuffer(zlib.decompress(base64.b64decode(saved["mask"])), np.uint8)
+            columns.mask = np.unpackbits(bits, count=len(columns)).astype(bool)
+        return columns
+
+    def to_pandas(self, values: Array, indices: Any) -> "pandas.DataFrame":
+        """`values`, whose columns are the columns `indices`, under their names, and with categories as text."""
+        import pandas
+
+        names = np.asarray(indices) if self.is_unnamed else self.labels(indices)
+        frame = pandas.DataFrame(values, columns=names, copy=False)
+        for place, texts in self.categories_among(indices).items():
+            frame.isetitem(place, pandas.Categorical(as_texts(values[:, place], texts, None), texts))
+        return frame
+
+    def to_xarray(self, values: Any, indices: Any) -> "xarray.Dataset":
+        """`values` (NumPy or dask), whose columns are the columns `indices`, as variables."""
+        dataset = as_dataset(self, values, np.asarray(indices, np.int64))
+        for place, texts in self.categories_among(indices).items():
+            if (name := self.label(indices[place])) in dataset:
+                dataset[name] = (self.sample_dim, as_texts(np.asarray(values[:, place]), texts))
+        return dataset
+
+
+def as_texts(codes: Array, texts: list[str], absent: str | None = "") -> Array:
+    """The text of each code, and `absent` for NaN."""
+    return np.array([*texts, absent])[np.rint(np.nan_to_num(codes, nan=len(texts))).astype(np.int64)]
