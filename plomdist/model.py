@@ -9,7 +9,7 @@ import numpy as np
 from plomdist import progress
 from plomdist.checks import positive_number, whole_number
 from plomdist.constraints import Constraint
-from plomdist.data.readers import read
+from plomdist.data.readers import read, with_mask
 from plomdist.engines import Engine, open_engine
 from plomdist.errors import PlomError
 from plomdist.learned import Learned
@@ -114,7 +114,9 @@ class PLoM(Fitted):
             self.pca_tol, self.epsilon, self.n_basis, bounds, dataset.columns.resolve(self.continuous)
         )
         model = copy.copy(self)
-        model._fit, model._identity = fit_within(work, dataset, settings, self.balance, pool)
+        model._fit, model._identity = with_mask(
+            dataset, lambda filled: fit_within(work, filled, settings, self.balance, pool), pool.everywhere
+        )
         return model
 
     def _adopt(self, fitted: "PLoM", work: Workspace | None) -> "PLoM":

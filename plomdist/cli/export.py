@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if not (ends := re.fullmatch(r"(-?\d+)?:(-?\d+)?(?::(-?[1-9]\d*)?)?", (args.rows or ":").replace(" ", ""))):
         raise plomdist.PlomError(f"--rows {args.rows} is not a range. Write A:B, such as 0:1000 for the first 1,000.")
-    rows = slice(*(end and int(end) for end in ends.groups()))
+    rows = slice(*(None if end is None else int(end) for end in ends.groups()))
     with chosen_engine(args) as pool:
         learned = plomdist.load(args.run)
         learned.export(args.out, args.columns, rows, engine=pool, overwrite=args.overwrite, resume=args.resume)

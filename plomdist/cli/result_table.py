@@ -39,12 +39,12 @@ def check_destination(args: argparse.Namespace) -> None:
 def write_table(out: "Destination | None", names: list[str], values: "Array") -> None:
     """With no file named, the table goes to standard output as CSV."""
     from plomdist.arrays import slices
-    from plomdist.storage.export import tables
+    from plomdist.storage.export import table_files
 
     bands = [values[rows] for rows in slices(len(values), (1 << 20) // len(names))]
     if out is None:
-        sys.stdout.write(tables.csv_header(names).decode("utf-8-sig"))
-        sys.stdout.writelines(tables.csv_lines(band).decode() for band in bands)
+        sys.stdout.write(table_files.csv_header(names).decode("utf-8-sig"))
+        sys.stdout.writelines(table_files.csv_lines(band).decode() for band in bands)
         return
     suffix = Path(out.name).suffix.lower()
     if suffix == ".xlsx" and (len(values) > _SHEET_ROWS or len(names) > _SHEET_COLUMNS):
@@ -52,7 +52,7 @@ def write_table(out: "Destination | None", names: list[str], values: "Array") ->
     with out.draft() as draft:
         if suffix == ".csv":
             with draft.open("wb") as file:
-                file.write(tables.csv_header(names))
-                file.writelines(map(tables.csv_lines, bands))
+                file.write(table_files.csv_header(names))
+                file.writelines(map(table_files.csv_lines, bands))
         else:
-            (tables.write_workbook if suffix == ".xlsx" else tables.write_parquet)(draft, names, bands)
+            (table_files.write_workbook if suffix == ".xlsx" else table_files.write_parquet)(draft, names, bands)

@@ -10,7 +10,7 @@ import numpy as np
 from plomdist.arrays import Array, slices
 from plomdist.data.columns import Columns
 from plomdist.engines import Engine
-from plomdist.errors import PlomError
+from plomdist.errors import NotFiniteError, PlomError
 from plomdist.reduction import pca
 from plomdist.reduction.basis import Basis
 from plomdist.reduction.blocks import Block
@@ -50,7 +50,7 @@ class Reduction(ABC):
         except _BadValueError as error:
             row, column, value = error.args
             remedy = "Change its units" if np.isfinite(value) else "Correct the value, or leave its row or column out"
-            raise PlomError(
+            raise NotFiniteError(
                 f"The data hold {value} at row {row}, column {columns.label(column)} (counting from 0). {remedy}."
             ) from None
 

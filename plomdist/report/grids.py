@@ -45,7 +45,7 @@ def _columns_at(columns: Any, cells: Array) -> Array:
     kept = columns.indices_of(cells.ravel())
     owners, offsets = columns.locate(kept)
     indices = np.full(cells.shape, -1)
-    indices[np.isin(cells, columns.offsets[owners] + offsets)] = kept
+    indices[np.isin(cells, columns.offsets[owners] + offsets)] = np.where(columns.masked(kept), -1, kept)
     return indices
 
 

@@ -34,9 +34,12 @@ class Expander:
     modes: Callable[[], Modes]
     shaping: Shaping
     indices: Array
+    masked: Array
 
     def __call__(self, latent: Array) -> Array:
-        return self.shaping.apply(self.modes().expand(latent), self.indices)
+        values = self.shaping.apply(self.modes().expand(latent), self.indices)
+        values[:, self.masked] = np.nan
+        return values
 
 
 class Samples:
@@ -96,6 +99,7 @@ class Samples:
         tiles = [(places, part) for places in groups for part in slices(len(latent), 4 * _TILE_NUMBERS // len(places))]
         with open_engine() as pool:
             pool.map(fill, tiles)
+        values[:, self.model.columns.masked(indices)] = np.nan
         return values
 
     def to_pandas(self, columns: Any = None, rows: Any = None) -> "pd.DataFrame":
@@ -125,7 +129,8 @@ class Samples:
         return da.concatenate(blocks, axis=1) if blocks else da.zeros((len(latent), 0))
 
     def expander(self, indices: Array) -> Expander:
-        return Expander(self.model.basis.window(indices), self.shaping.restricted_to(indices), indices)
+        masked = self.model.columns.masked(indices)
+        return Expander(self.model.basis.window(indices), self.shaping.restricted_to(indices), indices, masked)
 
     def mean(self, columns: Any = None) -> Array:
         return self._moments(columns)[0]
@@ -175,4 +180,5 @@ class Samples:
         with open_engine() as pool:
             mean, covariance = self._latent_moments
             pool.map(fill, self.model.basis.groups(indices))
+        result[:, self.model.columns.masked(indices)] = np.nan
         return result

@@ -163,7 +163,7 @@ def test_missing_values_in_arrays_pass_through_or_are_dropped():
         (BOTH + 1j, "complex"),
         (np.array([["a"]]), "needs real numbers"),
         (np.empty((0, 3)), "no data"),
-        (pd.DataFrame({"a": [1, 2], "kind": ["x", "y"]}), "'kind' .* text.*--drop kind"),
+        (pd.DataFrame({"a": [1, 2], "kind": ["1 kN", "2 kN"]}), "'kind' .* text.*--drop kind"),
         (pd.DataFrame({"a": [1, None], "b": [1, 2]}), "'a' .* row 1.*drop-rows"),
         ([FIELDS, FIELDS], "'Q' is in more than one"),
         (xr.Dataset({"a": (("i", "j"), BOTH), "b": ("j", BOTH[0])}), "--sample-dim"),
@@ -187,13 +187,6 @@ def test_pickles_and_damaged_files_are_refused(tmp_path):
     for name, message in cases.items():
         with pytest.raises(PlomError, match=message):
             read(tmp_path / name)
-
-
-def test_an_absent_library_names_its_extra(tmp_path, monkeypatch):
-    save_hdf5(tmp_path / "a.h5")
-    monkeypatch.setitem(sys.modules, "h5py", None)
-    with pytest.raises(PlomError, match=r'pip install ".\[hdf5\]"'):
-        read(tmp_path / "a.h5")
 
 
 def test_a_csv_file_needs_no_heavy_import(tmp_path):

@@ -85,9 +85,9 @@ def half_written(path, **layout):
 def test_half_written_stores(tmp_path, layout):
     path = tmp_path / "a.zarr"
     array = half_written(path, **layout)
-    for options in ({}, {"accept_fill": True}):
-        with pytest.raises(PlomError, match=r"Rows 3, 6 to 8 of a.zarr .* never written"):
-            read(path, **options)
+    with pytest.raises(PlomError, match=r"a.zarr, rows 3, 6 to 8 .* never have been written"):
+        read(path)
+    assert_reads(read(path, accept_fill=True), array[:])
     assert_reads(read(path, missing="drop-rows"), BOTH[[0, 1, 2, 4, 5]])
     assert_reads(read(path, rows="0:3"), BOTH[:3])
 
@@ -96,7 +96,7 @@ def test_half_written_stores(tmp_path, layout):
     array[:] = values
     assert_reads(read(path), values)
     array[5, :7] = values[5, :7] = 0
-    with pytest.raises(PlomError, match=r"Rows 5 of a.zarr .* --accept-fill"):
+    with pytest.raises(PlomError, match=r"a.zarr, row 5 .* --accept-fill"):
         read(path)
     assert_reads(read(path, accept_fill=True), values)
     assert_reads(read(path, drop="0:7"), values[:, 7:])
@@ -106,7 +106,7 @@ def test_one_array_of_a_group_half_written(tmp_path):
     group = zarr.create_group(tmp_path / "a.zarr")
     half_written(tmp_path / "a.zarr" / "Q")
     group.create_array("W", data=W)
-    with pytest.raises(PlomError, match="Rows 3, 6 to 8"):
+    with pytest.raises(PlomError, match="rows 3, 6 to 8"):
         read(tmp_path / "a.zarr")
 
 
@@ -152,7 +152,7 @@ def test_remote_stores(tmp_path):
         try:
             assert_reads(read(f"{url}/a.zarr"), BOTH)
             assert_reads(read(f"{url}/group.zarr"), BOTH)
-            with pytest.raises(PlomError, match="Rows 3, 6 to 8"):
+            with pytest.raises(PlomError, match="rows 3, 6 to 8"):
                 read(f"{url}/half.zarr")
             with pytest.raises(PlomError, match="not a zarr store"):
                 read(f"{url}/none.zarr")

@@ -130,6 +130,90 @@ def test_what_is_left_out_is_noted(table):
     assert table(text, columns=["b", "step"]).columns.names == ["b", "step"]
 
 
+def rows_of(values, header=""):
+    return header + "".join(",".join(map(str, row)) + "\n" for row in values)
+
+
+def test_a_header_of_numbers_and_a_bare_row_of_totals(table):
+    values = np.random.default_rng(0).random((30, 4)).round(4)
+    for text in (rows_of(values, "10,20,50,100\n"), rows_of(200 * values, "10,20,50,100\n")):
+        with pytest.raises(PlomError, match=r"Line 1 .*--header 1.*--header 0"):
+            table(text)
+    assert table(text, header=0).shape == (31, 4)
+    assert table(rows_of(np.sort(values))).shape == (30, 4)
+    data = table(rows_of([*values, values.sum(axis=0).round(2)], "a,b,c,d\n"))
+    assert np.array_equal(data.to_numpy(), values) and "line 32" in data.notes[0]
+
+
+def test_words_are_categories_or_labels(table):
+    rows = [
+        [f"run {i}", "v2", ["none", "viscous", "316L"][i % 3], ["yes", "no"][i % 2], i % 2, i / 7] for i in range(12)
+    ]
+    text = rows_of(rows, "name,solver,damper,cracked,mesh,x\n")
+    data = table(text, categories="mesh")
+    assert data.columns.categories == {0: ["316L", "none", "viscous"], 1: ["no", "yes"], 2: ["0", "1"]}
+    assert "'name', 'solver'" in data.notes[-1]
+    frame = data.columns.to_pandas(data.to_numpy(), range(4))
+    assert frame.damper.tolist() == [row[2] for row in rows]
+    assert read(frame, rows="3:").columns.categories[0] == data.columns.categories[0]
+    assert data.columns.encode([3, 0], [[0.5, "viscous"]]).tolist() == [[0.5, 2]]
+    with pytest.raises(PlomError, match=r"'Viscous' is not a category of 'damper'.*'316L', 'none'"):
+        data.columns.encode([0], ["Viscous"])
+    for old, new, message in (
+        ("4,v2,viscous", "4,v2,Viscous", "Spell them alike"),
+        ("4,v2,viscous", "4,v2,", "line 6"),
+    ):
+        with pytest.raises(PlomError, match=message):
+            table(text.replace(old, new))
+
+
+@pytest.mark.parametrize("cell", ["{}%", "{}.5 kN", "${}", "2020-01-1{}"])
+def test_quantities_are_neither_categories_nor_labels(table, cell):
+    for distinct in (2, 10):
+        with pytest.raises(PlomError, match=r"'b' of a.csv holds text"):
+            table(rows_of([[i / 7, cell.format(i % distinct)] for i in range(10)], "a,b\n"))
+
+
+def test_failed_runs_as_words_or_empty_cells(table):
+    load = np.linspace(0.1, 1, 40)
+    text = rows_of([[x, *(["collapse", ""] if x > 0.7 else [2 * x, 3 * x])] for x in load], "load,drift,shear\n")
+    with pytest.raises(PlomError, match="--na-values collapse"):
+        table(text)
+    with pytest.raises(PlomError, match=r"line 29.* --missing failed.*drop-rows"):
+        table(text, na_values="collapse")
+    assert (
+        "mean of 'load' is 0.85 in them and 0.388 in" in table(text, na_values="collapse", missing="drop-rows").notes[0]
+    )
+    data = table(text, na_values="collapse", missing="failed")
+    assert data.columns.names == ["load", "drift", "shear", "failed"]
+    assert np.array_equal(data.to_numpy()[:, 3], load > 0.7)
+    assert np.array_equal(np.isnan(data.to_numpy()[:, 1]), load > 0.7)
+    assert np.isfinite(data.source.read(slice(None), slice(None))).all()
+    assert read(data, rows="20:").failures.rows.tolist() == (load[20:] > 0.7).tolist()
+    with pytest.raises(PlomError, match=r"'load' .* line 2\. .*no output"):
+        table(text.replace("\n0.1,", "\n,"), na_values="collapse", missing="failed")
+
+
+def test_weights(table):
+    text = "x,w\n1.5,1\n2.5,3\n0.5,0\n4,2\n"
+    for data in (table(text, weights="w"), table(text, weights=[10, 30, 0, 20], drop="w")):
+        assert (data.columns.names, data.weights.tolist()) == (["x"], pytest.approx([0.5, 1.5, 1]))
+    assert read(data, rows=[0, 1]).weights.tolist() == pytest.approx([0.5, 1.5])
+    for weights, message in (([1, 2], "4 rows"), ([1, -1, 1, 1], "row 1 .* negative"), ([0] * 4, "Every weight")):
+        with pytest.raises(PlomError, match=message):
+            table(text, weights=weights)
+
+
+@pytest.mark.parametrize("interface", ["NO_ID", "1"])
+def test_dakotas_own_columns_are_left_out(table, interface):
+    data = table(
+        "%eval_id interface  fy  stress\n" + "".join(f"{i}  {interface}  {i / 3}  {i * i}\n" for i in (2, 1, 3))
+    )
+    assert (data.columns.names, data.shape) == (["fy", "stress"], (3, 2))
+    assert table("%E,P\n1.5,2\n3,4\n").columns.names == ["E", "P"]
+    assert table("%Cr,%Ni\n1.5,2\n3,4\n").columns.names == ["%Cr", "%Ni"]
+
+
 def test_workbooks(tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["About these results"])

@@ -21,8 +21,8 @@ from processes import contents
 from plomdist import PLoM, PlomError, load, open_engine, read
 from plomdist.cli import export as export_command
 from plomdist.data.columns import Columns, Coordinate, Field
-from plomdist.storage.export import writing as export
 from plomdist.storage.export import arrangement
+from plomdist.storage.export import writing as export
 from plomdist.storage.export.table_files import csv_lines
 
 NAMES = ["=1+1", "<script>", "a,b", "durée", "-x"]

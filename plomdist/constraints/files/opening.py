@@ -9,8 +9,7 @@ from plomdist.constraints.files.python import constraints_in
 from plomdist.constraints.files.tables import read_table
 from plomdist.constraints.files.toml import read_toml
 from plomdist.data.columns import Columns
-from plomdist.data.readers.refusals import UnclearError
-from plomdist.data.readers.refusals import refusing_unreadable
+from plomdist.data.readers.refusals import UnclearError, refusing_unreadable
 from plomdist.errors import PlomError
 
 

@@ -11,9 +11,9 @@ from plomdist.constraints import Marginal, Moments, Realizations
 from plomdist.constraints.files.rows import Fields
 from plomdist.data.columns import Columns
 from plomdist.data.readers.cells import read_cells
+from plomdist.data.readers.combining import open_data
 from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.numbers import is_number
-from plomdist.data.readers.combining import open_data
 from plomdist.errors import PlomError
 
 Settings = dict[str, Any]  # `tolerance` and `name`, as every kind takes them

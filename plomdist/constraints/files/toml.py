@@ -13,8 +13,7 @@ from plomdist.constraints.files.python import named_in
 from plomdist.constraints.files.tables import read_numbers, read_table
 from plomdist.data.columns import Columns
 from plomdist.data.readers.cells import read_text
-from plomdist.data.readers.refusals import UnclearError
-from plomdist.data.readers.refusals import refusing_unreadable
+from plomdist.data.readers.refusals import UnclearError, refusing_unreadable
 from plomdist.errors import PlomError
 
 # For each section, the keys that it needs and those that it may have.

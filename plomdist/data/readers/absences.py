@@ -65,7 +65,8 @@ def refuse_missing_cells(data: Dataset, down: Array, across: Array, remedies: st
         first, *others = found
         also = f" So {'do' if others[1:] else 'does'} {data.quoted(others)}." if others else ""
         raise PlomError(
-            f"Column {data.quoted([first])} of {data.origin} has missing values: {listed(found[first], 3)}.{also} {remedies}"
+            f"Column {data.quoted([first])} of {data.origin} has missing values: {listed(found[first], 3)}."
+            f"{also} {remedies}"
         )
 
 
@@ -83,7 +84,8 @@ def how_they_differ(data: Dataset, dropped: Array, kept: Array, complete: Array)
         complete = complete[~data.columns.in_fields(complete)][:_COMPARED]
     if not len(complete) or not len(kept):
         return ""
-    values, measures = Picked(data.source, np.r_[dropped, kept], complete).read(slice(None), slice(None)), {}
+    values = Picked(data.source, np.r_[dropped, kept], complete).read(slice(None), slice(None))
+    measures: dict[str, Array] = {}
     for index, column in zip(complete.tolist(), values.T, strict=True):
         if texts := data.columns.categories.get(index):
             name = data.quoted([index])

@@ -50,7 +50,11 @@ def with_categories(data: Dataset, down: Array, across: Array, declared: Array) 
         if index not in declared:
             words = {cells[row]: worded[index][row] for row in down[::-1].tolist() if row in worded[index]}
             _refuse_numbers_with_words(data, index, counts, words)
-            if len(counts) == 1 or len(counts) == counts.total() > 2 or 2 * counts.total() < len(down) < 4 * len(counts):
+            if (
+                len(counts) == 1
+                or len(counts) == counts.total() > 2
+                or 2 * counts.total() < len(down) < 4 * len(counts)
+            ):
                 labels.append(index)
                 continue
             _refuse_unlike_categories(data, index, counts)
@@ -95,7 +99,9 @@ def _refuse_numbers_with_words(data: Dataset, index: int, counts: Counter[str], 
 def _is_quantity(word: str) -> bool:
     """Such as `12.5 kN`, `45%`, a date, or a spreadsheet's error. As a category, it would lose its order."""
     match = _QUANTITY.fullmatch(word)
-    return bool(_DATE_OR_ERROR.fullmatch(word) or (match and (is_unit(match[1]) or re.match(r"\d+[.,]\d+ ?[^\W\d]+$", word))))
+    return bool(
+        _DATE_OR_ERROR.fullmatch(word) or (match and (is_unit(match[1]) or re.match(r"\d+[.,]\d+ ?[^\W\d]+$", word)))
+    )
 
 
 def _refuse_unlike_categories(data: Dataset, index: int, counts: Counter[str]) -> None:

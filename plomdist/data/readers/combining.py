@@ -34,6 +34,8 @@ def open_data(data: Any, options: Options) -> Dataset:
         data = [data]
     if not isinstance(data, list | tuple) or all(map(in_memory.is_row, data)):
         return open_one(data, options)
+    if all(isinstance(item, str) for item in data) and len(set(data)) < len(data) and not os.path.exists(data[0]):
+        return open_one(data, options)  # the words of a category, not paths
     found = _open_list(data, replace(options, is_joined=options.is_joined or len(data) > 1))
     return found[0][0] if len(found) == 1 else join(paired(_named(found, options), options.missing))
 
@@ -79,7 +81,9 @@ def _alike(items: Sequence[Any], options: Options) -> list[list[int]]:
     if options.stack and singles and max(map(len, groups)) < len(singles) / 2:
         groups = run_names.series(singles)[0]
     found = [[files[path] for path in group] for group in groups if len(group) > 1]
-    found += [[files[path] for path in group] for group in run_names.numbered_alike(folders) if len(group) > _FEW_ARRAYS]
+    found += [
+        [files[path] for path in group] for group in run_names.numbered_alike(folders) if len(group) > _FEW_ARRAYS
+    ]
     shapes = {place: _shape(item) for place, item in enumerate(items)}
     for shape, count in Counter(filter(None, shapes.values())).items():
         if count > (1 if options.stack else _FEW_ARRAYS):
@@ -135,7 +139,9 @@ def _open_item(item: Any, options: Options) -> list[Named]:
 
 
 def _files_under(paths: Sequence[str]) -> list[str]:
-    return [own for path in paths for own in (run_names.files_in(path, DATA_ENDINGS) if _is_collection(path) else [path])]
+    return [
+        own for path in paths for own in (run_names.files_in(path, DATA_ENDINGS) if _is_collection(path) else [path])
+    ]
 
 
 def _open_runs(paths: list[str], where: str, options: Options) -> list[Named]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,7 @@ class Dataset:
     texts: dict[int, list[str]] = field(default_factory=dict)  # every cell of the columns that hold words
     row_names: list[str] | None = None  # of run files, or from an index
     is_one_array: bool = False  # and so has no name of its own
+    paths: tuple[Path, ...] = ()  # set by `read`, so that no output replaces them
     weights: Array | None = None  # (N,), positive, with a mean of 1
     failures: Failures | None = None
 

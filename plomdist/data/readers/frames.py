@@ -39,7 +39,7 @@ def open_object(data: Any, options: Options, origin: str = "the DataFrame", save
         if None in numbers:
             texts[column] = cells
     data = from_table(Table(values, names, texts, "row {}".format, origin, saved), options)
-    if isinstance(frame.index, pandas.RangeIndex) and frame.index.name is None or options.single_run:
+    if (isinstance(frame.index, pandas.RangeIndex) and frame.index.name is None) or options.single_run:
         return data
     if named := [repr(name) for name in frame.index.names if name is not None]:
         data = data.noting(f"Left out the index of {origin}: {listed(named)}. To learn it, use reset_index().")

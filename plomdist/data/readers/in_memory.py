@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from plomdist.data.columns import Columns, Field
 from plomdist.data.readers.dataset import Dataset, Options, from_array, join
-from plomdist.data.readers.gridded import Gridded, Sliceable, check_array
+from plomdist.data.readers.gridded import Sliceable, check_array
 from plomdist.data.readers.table_columns import from_words
 from plomdist.errors import PlomError
 

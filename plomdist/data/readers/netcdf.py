@@ -33,7 +33,7 @@ class NetcdfVariable(Gridded):
 
 
 @contextmanager
-def opened(path: Any, mode: str = "r") -> Iterator[Any]:
+def opened(path: Any, mode: Any = "r") -> Iterator[Any]:
     with _LOCK, netCDF4.Dataset(path, mode) as file:
         yield file
 

@@ -54,7 +54,9 @@ def _open_archive(path: str, options: Options) -> Dataset:
             if entry.compress_type == zipfile.ZIP_STORED:
                 offset = _content_offset(whole, entry) + header_size
                 opener = partial(RawFile, path, offset, shape, dtype, fortran)
-            found[name] = Variable(shape, dtype, opener, load=partial(_load, path, name) if dtype.kind in "SU" else None)
+            found[name] = Variable(
+                shape, dtype, opener, load=partial(_load, path, name) if dtype.kind in "SU" else None
+            )
     return from_variables(found, options, path)
 
 

@@ -42,6 +42,8 @@ def _unpack(dtype: Any, packing: dict[str, Any], block: Array) -> None:
     low, high = packing.get("valid_range", (packing.get("valid_min", -np.inf), packing.get("valid_max", np.inf)))
     invalid = (block < low) | (block > high)  # xarray leaves these alone
     stored = block if dtype.kind == "f" else block.astype(dtype)
-    markers = {name: np.asarray(packing[name]).astype(dtype)[()] for name in packing.keys() & {"_FillValue", "missing_value"}}
+    markers = {
+        name: np.asarray(packing[name]).astype(dtype)[()] for name in packing.keys() & {"_FillValue", "missing_value"}
+    }
     block[...] = decoded(("row", "column"), stored, packing | markers, times=False).values
     block[invalid & ("_Unsigned" not in packing)] = np.nan

@@ -10,8 +10,8 @@ import numpy as np
 from plomdist.data.readers.dataset import Dataset, Flaw
 from plomdist.data.readers.refusals import listed, option
 from plomdist.data.readers.run_names import natural, run_numbers
-from plomdist.data.readers.stacking import Stacked
 from plomdist.data.readers.source import Picked
+from plomdist.data.readers.stacking import Stacked
 from plomdist.errors import PlomError
 
 Keys = list[Any]  # for each row, the name or the number of its run
@@ -74,6 +74,8 @@ def _keyed(piece: Dataset, lead: Dataset) -> tuple[Dataset, Keys]:
             f"Renumber the column {piece.quoted([column])}."
         )
     piece = piece.noting(f"Matched the rows of {piece.origin} with the files by its column {piece.quoted([column])}.")
+    if column not in piece.texts and np.ptp(piece.column(column)) > 2 * len(keys):
+        return piece, keys  # such as a Reynolds number, which is also an input
     return replace(piece, flaws={**piece.flaws, column: [Flaw("label")]}), keys
 
 
@@ -83,7 +85,9 @@ def _candidates(piece: Dataset) -> Iterator[tuple[int | None, list[str]]]:
     if piece.row_names:
         yield None, piece.row_names
     first = [0] if piece.columns.names else []  # it counts if it holds whole numbers, whatever its name
-    for column in sorted({*piece.flawed("counter"), *first}, key=lambda column: piece.columns.label(column)[:7] == "column_"):
+    for column in sorted(
+        {*piece.flawed("counter"), *first}, key=lambda column: piece.columns.label(column)[:7] == "column_"
+    ):
         values = piece.column(column)
         if (values == np.round(values)).all() and 10 * len(set(values)) > 9 * len(values):
             yield column, [f"{value:.0f}" for value in values]
@@ -126,7 +130,9 @@ def _in_order(piece: Dataset, lead: Dataset, tables: dict[int, Keys]) -> tuple[D
         return piece, tables[count]
     if count == len(names):
         order = f"{names[0]}, {names[min(1, count - 1)]}, ..., {names[-1]}"
-        return piece.noting(f"{piece.origin} does not name the runs, so its rows were taken in the order {order}."), names
+        return piece.noting(
+            f"{piece.origin} does not name the runs, so its rows were taken in the order {order}."
+        ), names
     start = 0 if min(numbers) == 0 else 1 if max(numbers) == count else None
     if start is not None and set(numbers) <= set(range(start, start + count)) and 2 * len(names) > count:
         return piece, _as_names([str(start + row) for row in range(count)], names)
@@ -147,7 +153,10 @@ def _arranged(piece: Dataset, keys: Keys, every: Keys) -> Dataset:
         piece,
         source=Picked(piece.source, np.array(rows), np.arange(piece.shape[1])),
         flaws={
-            column: [Flaw(flaw.kind, {new: flaw.rows[old] for new, old in enumerate(rows) if old in flaw.rows}) for flaw in flaws]
+            column: [
+                Flaw(flaw.kind, {new: flaw.rows[old] for new, old in enumerate(rows) if old in flaw.rows})
+                for flaw in flaws
+            ]
             for column, flaws in piece.flaws.items()
         },
         texts={column: [cells[row] for row in rows] for column, cells in piece.texts.items()},

@@ -103,7 +103,9 @@ def _chosen_columns(data: Dataset, choice: Choice) -> Array:
 def _check_some_left(data: Dataset, down: Array, across: Array) -> None:
     if not len(down) or not len(across):
         what = "columns" if len(down) else "rows"
-        raise PlomError(" ".join([f"No {what} of {data.origin} are left to learn from.", *data.notes, "Leave fewer out."]))
+        raise PlomError(
+            " ".join([f"No {what} of {data.origin} are left to learn from.", *data.notes, "Leave fewer out."])
+        )
 
 
 def _without_idle_columns(data: Dataset, across: Array, columns: Any) -> tuple[Dataset, Array]:
@@ -135,8 +137,8 @@ def _unwritten(data: Dataset, down: Array, across: Array, choice: Choice) -> lis
         if blank[down].any() and not leaves_out:
             raise PlomError(
                 f"In {data.origin}, {rows_named(data, down[blank[down]])} may never have been written: there, "
-                f"{data.quoted(columns[:3])}{', ...' * (len(columns) > 3)} hold only the fill value. If those runs failed, "
-                f"use {option('missing', 'failed')}; to leave them out, --missing drop-rows; if the values are real, "
+                f"columns {data.quoted(columns)} hold only the fill value. If those runs failed, use "
+                f"{option('missing', 'failed')}; to leave them out, --missing drop-rows; if the values are real, "
                 f"{option('accept_fill', True)}."
             )
         if blank.any():
@@ -175,12 +177,16 @@ def _with_failures(data: Dataset, down: Array, across: Array, found: Absences) -
         return masked(_part(data.noting("No run failed."), down, across), mask)
     outputs = (2 * found.in_column >= failed.sum()) & ~mask
     if (scattered := across[(found.in_column > 0) & ~outputs & ~mask]).size:
-        remedies = f"Most of the failed runs have a value there, so it is no output. Fill it in, or use {option('drop')}."
+        remedies = (
+            f"Most of the failed runs have a value there, so it is no output. Fill it in, or use {option('drop')}."
+        )
         absences.refuse_missing_cells(data, down, scattered, remedies)
         rows = Absences.of(Picked(data.source, down, scattered)).in_row > 0
         raise absences.refusal_of(data, down[rows], scattered, remedies)
     if (~failed).sum() < 3:
-        raise PlomError(f"All but {(~failed).sum()} of the runs in {data.origin} lack values, which leaves too few to learn from.")
+        raise PlomError(
+            f"All but {(~failed).sum()} of the runs in {data.origin} lack values, which leaves too few to learn from."
+        )
     part = _part(data, down, across)
     name = "failed"
     while name in part.columns.spans:

@@ -1,6 +1,7 @@
 """`read`: from whatever the user gave to a data set."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from plomdist.data.readers.absences import MISSING
@@ -8,6 +9,7 @@ from plomdist.data.readers.combining import open_data
 from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.picking import Choice, pick
 from plomdist.errors import PlomError
+from plomdist.originals import paths_of
 
 
 def read(
@@ -56,7 +58,9 @@ def read(
     if missing not in MISSING:
         raise PlomError(f"missing={missing!r} is not known. Use one of {', '.join(MISSING)}.")
     if stack and join:
-        raise PlomError("--stack and --join exclude each other. Give the runs as a folder or a pattern, or join nothing.")
+        raise PlomError(
+            "--stack and --join exclude each other. Give the runs as a folder or a pattern, or join nothing."
+        )
     opened = isinstance(data, Dataset)
     if opened and columns is drop is rows is categories is weights is None and missing == "refuse":
         return data
@@ -76,4 +80,4 @@ def read(
         join=join,
     )
     choice = Choice(columns, drop, rows, categories, weights, missing, accept_fill)
-    return pick(open_data(data, options), choice, check_written=not opened)
+    return replace(pick(open_data(data, options), choice, check_written=not opened), paths=tuple(paths_of(data)))

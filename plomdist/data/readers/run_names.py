@@ -82,7 +82,9 @@ def shared_name(paths: Sequence[str]) -> str:
     """What to call the array in each file: `T` for T_001.npy, and the folder's name for run_001.npy."""
     levels = zip(*(reversed(Path(path[: len(path) - len(_suffix(path))]).parts) for path in paths), strict=False)
     for names in levels:
-        words = {re.sub(r"[\W_]*\d+[\W_]*", "_", name).strip("_") for name in names} if len(set(names)) > 1 else {*names}
+        words = (
+            {re.sub(r"[\W_]*\d+[\W_]*", "_", name).strip("_") for name in names} if len(set(names)) > 1 else {*names}
+        )
         if len(words) == 1 and (word := words.pop()).casefold() not in _GENERIC and word != os.sep:
             return word
     return "samples"

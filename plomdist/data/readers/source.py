@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plomdist.arrays import Array, slices
+from plomdist.arrays import Array
 
 Window = Callable[[], Array]
 Edit = Callable[[Array], None]

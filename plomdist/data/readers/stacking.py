@@ -45,8 +45,12 @@ class _Template:
                 f"{_described(first, own)}. Put them on one grid, or leave that run out."
             )
         for axis, coordinate in self.columns.coordinates.items():
-            if axis in data.columns.coordinates and not _agree(coordinate.values, data.columns.coordinates[axis].values):
-                raise PlomError(f"The coordinate {axis!r} differs between {self.name} and {name}. Put them on one grid.")
+            if axis in data.columns.coordinates and not _agree(
+                coordinate.values, data.columns.coordinates[axis].values
+            ):
+                raise PlomError(
+                    f"The coordinate {axis!r} differs between {self.name} and {name}. Put them on one grid."
+                )
         if list(own) == list(first):
             return data.source.window(slice(None), span)
         order = np.concatenate([data.columns.resolve(variable) for variable in first])
@@ -75,7 +79,9 @@ class Stacked(Source):
         return Stacked(self.template, runs, names, self.chunks[1])
 
 
-def stack(runs: Sequence[Any], names: list[str], open_run: Callable[[Any], Dataset], field: str, origin: str) -> Dataset:
+def stack(
+    runs: Sequence[Any], names: list[str], open_run: Callable[[Any], Dataset], field: str, origin: str
+) -> Dataset:
     """Only the first run is opened now. A bare array in it is called `field`."""
     present = [None if isinstance(run, str) and not os.path.getsize(run) else run for run in runs]
     place = next((place for place, run in enumerate(present) if run is not None), None)
@@ -83,7 +89,9 @@ def stack(runs: Sequence[Any], names: list[str], open_run: Callable[[Any], Datas
         raise PlomError(f"Every file of {origin} is empty.")
     first = open_run(runs[place])
     width, grain = first.shape[1], first.source.chunks[1]
-    source = Stacked(_Template(open_run, first.columns, names[place]), present, names, min(width, -(-_PIECE // grain) * grain))
+    source = Stacked(
+        _Template(open_run, first.columns, names[place]), present, names, min(width, -(-_PIECE // grain) * grain)
+    )
     note = f"Stacked {len(runs):,} runs, {names[0]} to {names[-1]}, each of {_described(_shapes(first.columns), {})}."
     named = replace(first, source=source, origin=origin, notes=[note, *first.notes], row_names=names)
     return replace(named.called(field), is_one_array=False) if field else named

@@ -16,7 +16,8 @@ from plomdist.data.readers.refusals import listed, option
 from plomdist.errors import PlomError
 
 _COUNTER = re.compile(
-    r"#?\s*(|num|no\.?|nr\.?|number|id|idx|index|unnamed: 0|(row|run|sample|case|eval|sim|simulation|member|reali[sz]ation)[ _]?(id|no\.?|number|#)?)",
+    r"#?\s*(|num|no\.?|nr\.?|number|id|idx|index|unnamed: 0"
+    r"|(row|run|sample|case|eval|sim|simulation|member|reali[sz]ation)[ _]?(id|no\.?|number|#)?)",
     re.IGNORECASE,
 )
 
@@ -95,7 +96,9 @@ def _as_one_run(values: Array, names: list[str] | None, texts: dict[int, list[st
     numbers = np.delete(values, labels, axis=1)
     if len(labels) == 1 and numbers.shape[1] == 1 and len(set(texts[labels[0]])) == len(values) > 1:
         return Dataset(Sliceable(numbers.T), Columns.named(texts[labels[0]]), table.origin)  # lines of name and value
-    notes = [f"Left out the text in {listed([repr(names[i] if names else i) for i in labels])} of each run."] * bool(labels)
+    notes = [f"Left out the text in {listed([repr(names[i] if names else i) for i in labels])} of each run."] * bool(
+        labels
+    )
     if not names:
         return replace(from_array(Sliceable(numbers.squeeze(), None), table.origin), notes=notes)
     names = [name for column, name in enumerate(names) if column not in labels]

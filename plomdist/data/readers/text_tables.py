@@ -13,7 +13,14 @@ from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.numbers import to_number
 from plomdist.data.readers.refusals import listed, option
 from plomdist.data.readers.table_columns import Table, from_table
-from plomdist.data.readers.table_layout import ends_in_totals, find_header, is_comment, refuse_numbers_as_names, transposed, without_footer
+from plomdist.data.readers.table_layout import (
+    ends_in_totals,
+    find_header,
+    is_comment,
+    refuse_numbers_as_names,
+    transposed,
+    without_footer,
+)
 from plomdist.errors import PlomError
 
 _HEAD = 400  # rows in which the header is sought

@@ -22,7 +22,7 @@ def bands_lacking_chunks(
         strips = np.flatnonzero(np.bincount(np.ravel_multi_index(chunks, present.shape[1:])))
     present = present.reshape(len(present), -1)
     wanted = present[:, strips]
-    return ~present.any(axis=1) & wanted.any(), (wanted.any(axis=0) & ~wanted).any(axis=1)
+    return np.all(~present, axis=1) & wanted.any(), np.any(wanted.any(axis=0) & ~wanted, axis=1)
 
 
 def rows_of_fill(source: Source, fill_value: float, suspects: Array) -> Array:

@@ -22,13 +22,17 @@ def resolve_weights(data: Dataset, weights: Any, down: Array, across: Array) -> 
             raise PlomError(f"The weights {weights!r} are {len(column):,} columns. Name one.")
         weights, across = data.column(int(column[0])), across[across != column[0]]
     try:
-        values = np.squeeze(np.ma.filled(np.ma.asarray(weights, float), np.nan))
+        values: Array = np.squeeze(np.ma.filled(np.ma.asarray(weights, float), np.nan))
     except (TypeError, ValueError):
         raise PlomError("The weights are not numbers. Give one for each row, or the name of their column.") from None
     if values.shape != (data.shape[0],):
-        raise PlomError(f"The weights have the shape {values.shape}, and the data have {data.shape[0]:,} rows. Give one for each.")
+        raise PlomError(
+            f"The weights have the shape {values.shape}, and the data have {data.shape[0]:,} rows. Give one for each."
+        )
     if (bad := down[~(np.isfinite(values) & (values >= 0))[down]]).size:
-        raise PlomError(f"The weight of {rows_named(data, bad)} is negative, or no number: {values[bad[0]]}. Correct it.")
+        raise PlomError(
+            f"The weight of {rows_named(data, bad)} is negative, or no number: {values[bad[0]]}. Correct it."
+        )
     if not values[down].any():
         raise PlomError("Every weight is 0. Give positive weights.")
     values = values / values[down].max()

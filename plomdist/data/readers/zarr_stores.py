@@ -19,6 +19,7 @@ from plomdist.data.readers.dataset import Dataset, Options, join
 from plomdist.data.readers.refusals import option
 from plomdist.data.readers.variables import Variable, from_lone_array, from_variables
 from plomdist.data.readers.zarr_source import ZarrSource
+from plomdist.data.readers.zipped import reopened_for_reading
 from plomdist.errors import PlomError
 
 _METADATA = ("zarr.json", ".zarray", ".zgroup")
@@ -28,7 +29,9 @@ def open_path(path: str, options: Options) -> Dataset:
     store: Any = path
     inside = ""
     if "://" in path and not find_spec("aiohttp" if path.startswith("http") else "fsspec"):
-        raise PlomError('Reading from a URL needs the extra "remote". In plomdist\'s folder, run: pip install ".[remote]"')
+        raise PlomError(
+            'Reading from a URL needs the extra "remote". In plomdist\'s folder, run: pip install ".[remote]"'
+        )
     if os.path.isfile(path):
         with zipfile.ZipFile(path) as archive:  # it may hold the store's folder, or what is in that folder
             roots = [os.path.dirname(name) for name in archive.namelist() if os.path.basename(name) in _METADATA]
@@ -43,6 +46,7 @@ def open_path(path: str, options: Options) -> Dataset:
 
 
 def open_object(node: Any, options: Options, origin: str = "the zarr store") -> Dataset:
+    node = reopened_for_reading(node)
     if not isinstance(node, zarr.Array | zarr.Group):
         return open_object(zarr.open(node, mode="r"), options, origin)
     if isinstance(node, zarr.Group):

@@ -42,7 +42,9 @@ class ExportedArray:
         """The part of one sample that each chunk holds, by its position in the grid of chunks."""
         sides = self.chunks[1:]
         grid = [math.ceil(size / side) for size, side in zip(self.indices.shape, sides, strict=True)]
-        return {at: tuple(slice(i * n, (i + 1) * n) for i, n in zip(at, sides, strict=True)) for at in np.ndindex(*grid)}
+        return {
+            at: tuple(slice(i * n, (i + 1) * n) for i, n in zip(at, sides, strict=True)) for at in np.ndindex(*grid)
+        }
 
 
 def even_size(length: int, limit: int) -> int:
@@ -66,10 +68,14 @@ def arrange(
             arrays.append(ExportedArray(part.name, rows, in_order, dims, plain_attributes(part.attrs), texts))
             loose[places] = False
             continue
-        for place in places if split_tables and isinstance(part, list) else places[[*columns.categories_among(indices[places])]]:
+        for place in (
+            places if split_tables and isinstance(part, list) else places[[*columns.categories_among(indices[places])]]
+        ):
             index = int(indices[place])
             name = f"column_{index}" if columns.is_unnamed else columns.label(index)
-            arrays.append(ExportedArray(name, rows, np.array(index), (columns.sample_dim,), {}, columns.categories.get(index)))
+            arrays.append(
+                ExportedArray(name, rows, np.array(index), (columns.sample_dim,), {}, columns.categories.get(index))
+            )
             loose[place] = False
     dims_in_use = {dim for array in arrays for dim in array.dims}
     coordinates = {

@@ -1,4 +1,4 @@
-"""Samples as a NetCDF-4 file: a variable for each whole field and each column of a table, and `samples` for the rest."""
+"""Samples as a NetCDF-4 file, written by one process."""
 
 import json
 import math
@@ -34,7 +34,9 @@ def write_netcdf(
             expand = expander_for(np.array([array.indices for array in scalars]))
             for rows in slices(len(latent), max(512, _TILE_VALUES // len(scalars))):
                 for array, values in zip(scalars, expand(latent[rows]).T, strict=True):
-                    variables[array.name][rows] = as_texts(values, array.texts).astype(object) if array.texts else values
+                    variables[array.name][rows] = (
+                        as_texts(values, array.texts).astype(object) if array.texts else values
+                    )
         for done, (array, box) in enumerate(strips):
             progress.report(label, done, len(strips))
             own = array.indices[box]
@@ -67,12 +69,16 @@ def _create(file: Any, array: ExportedArray) -> Any:
 def _attributes(attrs: dict[str, Any]) -> dict[str, Any]:
     """NetCDF holds text, numbers and lists of numbers. The rest becomes JSON text."""
     return {
-        _legal_name(key): value if _is_plain(value) else json.dumps(value) for key, value in attrs.items() if key not in ("CLASS", "NAME")
+        _legal_name(key): value if _is_plain(value) else json.dumps(value)
+        for key, value in attrs.items()
+        if key not in ("CLASS", "NAME")
     }
 
 
 def _is_plain(value: Any) -> bool:
-    return isinstance(value, str) or all(type(item) in (int, float) for item in (value if isinstance(value, list) else [value]))
+    return isinstance(value, str) or all(
+        type(item) in (int, float) for item in (value if isinstance(value, list) else [value])
+    )
 
 
 def _legal_name(name: str) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -120,7 +121,7 @@ def write_workbook(path: Path, names: list[str], bands: Iterable[Array], categor
     sheet.append(list(map(text_cell, names)))
     for band in bands:
         for values in band:
-            row = np.where(np.isnan(values), None, values).tolist()  # type: ignore[call-overload]
+            row: list[Any] = [None if math.isnan(value) else value for value in values.tolist()]
             for place, texts in (categories or {}).items():
                 row[place] = None if row[place] is None else text_cell(texts[round(row[place])])
             sheet.append(row)

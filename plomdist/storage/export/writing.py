@@ -107,11 +107,15 @@ def _to_zarr(job: _Job) -> None:
     strips: list[Strip] = []
     for array in arrays:
         if array.texts:
-            job.pool.once(zarr_group.write_texts, job.work.result, array, job.expander_for(array.indices.ravel()), job.latent)
+            job.pool.once(
+                zarr_group.write_texts, job.work.result, array, job.expander_for(array.indices.ravel()), job.latent
+            )
             continue
         for at, box in array.boxes().items():
             own = np.asarray(array.indices[box])
-            strips.append((ZarrStrip(job.work.result / array.name, at, own.shape, array.chunks), own.ravel(), array.chunks[0]))
+            strips.append(
+                (ZarrStrip(job.work.result / array.name, at, own.shape, array.chunks), own.ravel(), array.chunks[0])
+            )
     _fill(job, strips, _LABEL)
     job.pool.once(remove_drafts, job.work.result)
 
@@ -138,7 +142,9 @@ def _to_csv(job: _Job) -> None:
         values_of = partial(_expand, job.expander_for(job.indices), job.shared_latent)
 
     file = table_files.CsvFile(job.work.result, job.work.scratch / "bands.json")
-    done = job.pool.once(file.start, table_files.csv_header(table_files.headings(job.columns, job.indices), job.categories))
+    done = job.pool.once(
+        file.start, table_files.csv_header(table_files.headings(job.columns, job.indices), job.categories)
+    )
     bands = slices(rows, _TEXT_VALUES // width)
     label = _LABEL if job.pool.is_root else None
     progress.report(label, done, len(bands))

@@ -49,7 +49,9 @@ class ZarrStrip:
         return self.folder.joinpath("c", *map(str, (rows.start // self.chunks[0], *self.position)))
 
 
-def create_arrays(path: Path, arrays: list[ExportedArray], coordinates: dict[str, Coordinate], identity: Identity) -> None:
+def create_arrays(
+    path: Path, arrays: list[ExportedArray], coordinates: dict[str, Coordinate], identity: Identity
+) -> None:
     """Describe the arrays. zarr does so in memory, since on disk it would clear the chunks of an earlier attempt."""
     import zarr
     from zarr.codecs import Crc32cCodec
