@@ -109,7 +109,7 @@ HALVES = {
 @pytest.mark.parametrize("name", HALVES)
 def test_unwritten_rows_are_named_dropped_or_taken_as_failed(tmp_path, name):
     HALVES[name](path := tmp_path / name)
-    with pytest.raises(PlomError, match=r"rows 43 to 99 .*--missing failed"):
+    with pytest.raises(PlomError, match=r"rows 43 to 99\b.*--missing failed"):
         PLoM().fit(path)
     np.testing.assert_array_equal(read(path, missing="drop-rows").to_numpy(), DATA[:43])
     failures = read([DATA[:, :2], path], missing="failed").failures

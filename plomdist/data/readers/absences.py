@@ -50,10 +50,10 @@ class Absences:
         return self.in_row > self.everywhere.sum()
 
 
-def rows_named(data: Dataset, rows: Array) -> str:
+def rows_named(data: Dataset, rows: Array, base: str = " (counting from 0)") -> str:
     if data.row_names:
         return f"run{'s' * (len(rows) > 1)} {listed([data.row_names[row] for row in rows])}"
-    return f"row{'s' * (len(rows) > 1)} {ranges(rows)} (counted from 0)"
+    return f"row{'s' * (len(rows) > 1)} {ranges(rows)}{base}"
 
 
 def refuse_missing_cells(data: Dataset, down: Array, across: Array, remedies: str = REMEDIES) -> None:
@@ -72,10 +72,8 @@ def refuse_missing_cells(data: Dataset, down: Array, across: Array, remedies: st
 
 def refusal_of(data: Dataset, rows: Array, columns: Array, remedies: str = REMEDIES) -> PlomError:
     """For NaN in these rows and columns of an array."""
-    return PlomError(
-        f"{data.origin} has no value (NaN, or a mark of absence) in {rows_named(data, rows)}, in "
-        f"column{'s' * (len(columns) > 1)} {data.quoted(columns[:1000])}. {remedies}"
-    )
+    where = f"{rows_named(data, rows, '')}, column{'s' * (len(columns) > 1)} {data.quoted(columns)}"
+    return PlomError(f"In {data.origin}, there is no value (NaN) in {where} (counting from 0). {remedies}")
 
 
 def how_they_differ(data: Dataset, dropped: Array, kept: Array, complete: Array) -> str:

@@ -104,8 +104,8 @@ class Dataset:
 
     def quoted(self, indices: Any) -> str:
         """Some columns' names, for a message."""
-        labels = self.columns.labels(indices)
-        return listed(labels if self.columns.is_unnamed else [repr(label) for label in labels])
+        labels = self.columns.labels(indices[:6])
+        return listed(labels if self.columns.is_unnamed else [repr(label) for label in labels], count=len(indices))
 
     def noting(self, *notes: str) -> "Dataset":
         return replace(self, notes=[*self.notes, *notes])
@@ -116,6 +116,7 @@ class Dataset:
         parts, kept = old.parts, old.kept
         if old.is_unnamed or self.is_one_array:
             plain = getattr(self.source, "field_shape", (len(old),))
+            plain = () if self.texts and len(old) == 1 else plain
             parts = [Field(name, plain) if old.is_unnamed else replace(parts[0], name=name)]  # type: ignore[type-var]
         elif not prefix:
             return self

@@ -44,8 +44,10 @@ def option(name: str, value: object = None) -> str:
     return f"{flag} {f'{value!r}' if ' ' in str(value) else value} (in Python, {name}={value!r})"
 
 
-def listed(items: Sequence[str], limit: int = 6) -> str:
-    more = f" and {len(items) - limit:,} more" if len(items) > limit else ""
+def listed(items: Sequence[str], limit: int = 6, count: int | None = None) -> str:
+    """The first few of `count` items."""
+    count = count or len(items)
+    more = f" and {count - limit:,} more" if count > limit else ""
     return ", ".join(items[:limit]) + more
 
 

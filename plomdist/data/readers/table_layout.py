@@ -43,7 +43,7 @@ def find_header(rows: Sequence[Row], options: Options, origin: str) -> tuple[Row
         names = all(i < len(cells) and is_text(cells[i]) for i in numeric)
         if names and all(len(row) < len(cells) or _is_label(row, numeric) for _, row in rows[start:later]):
             start = later + 1
-    while start and all(cell.lower() in ("nan", "na", "") for cell in rows[start - 1][1]):
+    while start and _is_incomplete_data(rows[start - 1][1]):
         start -= 1
     if header == 0:
         return None, start
@@ -119,6 +119,11 @@ def _is_data(cells: list[str], numeric: list[int]) -> bool:
     own = [cells[i] for i in numeric if i < len(cells)]
     numbers, texts = sum(map(is_number, own)), sum(map(is_text, own))
     return numbers >= max(texts, 1) and not is_comment(cells)
+
+
+def _is_incomplete_data(cells: list[str]) -> bool:
+    """Such as `nan,nan` or `,2.5,3`, but not the units `-,-` or a year as a title."""
+    return not any(map(is_text, cells)) and sum(is_number(cell) or cell.lower() in ("nan", "na") for cell in cells) > 1
 
 
 def _is_label(cells: list[str], numeric: list[int]) -> bool:
