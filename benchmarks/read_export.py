@@ -43,16 +43,13 @@ def time_reading(folder: Path, width: int) -> None:
         "both, format 2": {"chunks": (50, 4096), "zarr_format": 2},
     }
     for name, layout in layouts.items():
-        array = zarr.create_array(folder / "in.zarr", data=data, overwrite=True, **layout)
+        zarr.create_array(folder / "in.zarr", data=data, overwrite=True, **layout)
         source = plomdist.read(folder / "in.zarr").source
         if source.chunks[1] == width:
             blocks = [(rows, slice(None)) for rows in slices(200, 2)]
         else:
             blocks = [(slice(None), columns) for columns in slices(width, max(4096, source.chunks[1]))]
-        ours = rates(data.nbytes, partial(read_all, source.read, blocks))
-        start = time.perf_counter()
-        read_all(lambda *block, array=array: array[block], blocks, 2)
-        print(f"read {name:22} {ours}   zarr itself {data.nbytes / (time.perf_counter() - start) / 1e9:.2f}")
+        print(f"read {name:22} {rates(data.nbytes, partial(read_all, source.read, blocks))}")
     shutil.rmtree(folder / "in.zarr")
 
 

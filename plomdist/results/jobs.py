@@ -54,7 +54,8 @@ def fit_within(
     }
     if work:
         work.agree(**identity)  # before the data are read, which can take long
-    reduction = read_data(dataset, settings.pca_tol, pool, (lambda: work.scratch) if work else Temporary(pool))
+    scratch = (lambda: work.scratch) if work else Temporary(pool)  # which must outlive the second pass
+    reduction = read_data(dataset, settings.pca_tol, pool, scratch)
     identity["data"] = digest(reduction.fingerprint, dataset.columns.to_json())
     if work is None:
         return fit_model(dataset, reduction, settings, pool, None), identity

@@ -11,6 +11,7 @@ import scipy.io
 import xarray as xr
 
 from plomdist import PLoM, PlomError, read
+from plomdist.reduction import blocks
 
 RNG = np.random.default_rng(0)
 RUNS = RNG.random((12, 5, 6))
@@ -166,3 +167,10 @@ def test_a_run_that_is_unlike_the_others_is_named(tmp_path):
     shutil.rmtree(tmp_path / "b"), (tmp_path / "b").mkdir()
     with pytest.raises(PlomError, match="no files of runs"):
         read(tmp_path / "b")
+
+
+def test_runs_that_are_copied_to_scratch_fit_without_a_store(tmp_path, monkeypatch):
+    monkeypatch.setattr(blocks, "_BLOCK_NUMBERS", 100)
+    monkeypatch.setattr(blocks, "_LARGEST_BLOCK_NUMBERS", 100)
+    save_runs(tmp_path)
+    np.testing.assert_allclose(PLoM().fit(tmp_path).training_rows("T[1]"), RUNS[:, 1], atol=1e-6)

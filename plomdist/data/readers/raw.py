@@ -29,15 +29,15 @@ class RawFile(Gridded):
         check_reachable(self.path)
         with open(self.path, "rb", buffering=0) as file:
             if self.fortran:
-                read_box(file, self.offset, self.extent[::-1], self.dtype, box[::-1], target.T)
+                _read_box(file, self.offset, self.extent[::-1], self.dtype, box[::-1], target.T)
             else:
-                read_box(file, self.offset, self.extent, self.dtype, box, target)
+                _read_box(file, self.offset, self.extent, self.dtype, box, target)
 
 
-def read_box(file: BinaryIO, offset: int, extent: Sequence[int], dtype: Any, box: Box, target: Array) -> None:
+def _read_box(file: BinaryIO, offset: int, extent: Sequence[int], dtype: Any, box: Box, target: Array) -> None:
     """`target[...] = array[box]`, for the C-ordered array of shape `extent` at `offset` in `file`."""
     if not extent:
-        return read_box(file, offset, (1,), dtype, (slice(0, 1),), target[None])
+        return _read_box(file, offset, (1,), dtype, (slice(0, 1),), target[None])
     first, inner = box[0], extent[1:]
     stride = math.prod(inner) * dtype.itemsize
     offset += first.start * stride
@@ -49,7 +49,7 @@ def read_box(file: BinaryIO, offset: int, extent: Sequence[int], dtype: Any, box
             _read_runs(file, offset + box[1].start * dtype.itemsize, stride, target)
             return
         for index, layer in enumerate(target):
-            read_box(file, offset + index * stride, inner, dtype, box[1:], layer)
+            _read_box(file, offset + index * stride, inner, dtype, box[1:], layer)
     else:
         for band in slices(len(target), _BUFFER // stride):
             layers = np.empty((band.stop - band.start, *inner), dtype)

@@ -17,71 +17,68 @@ from plomdist.arrays import Array, slices
 from plomdist.data.readers.gridded import Box, Gridded
 from plomdist.data.readers.refusals import check_reachable, refusing_unreadable
 from plomdist.data.readers.source import Window
-from plomdist.data.readers.zarr_chunks import ABSENT, ChunkFiles, ShardIndex
 from plomdist.data.readers.zipped import is_writable_zip
+
+_ABSENT = 2**64 - 1  # a chunk's offset in a shard that lacks it
 
 
 class ZarrSource(Gridded):
-    """Local chunks with the usual codecs are decoded directly. Everything else goes through zarr."""
-
     def __init__(self, array: Any, sample_axis: int | None) -> None:
         self.folder = None
         if isinstance(array.store, LocalStore):
             self.folder = os.path.abspath(array.store.root / array.path)
-            if not array.store.root.is_absolute():
+            if not array.store.root.is_absolute():  # a worker may have another current folder
                 root = os.path.abspath(array.store.root)
                 array = zarr.open_array(root, path=array.path, mode="r", zarr_format=array.metadata.zarr_format)
         self.array, self.fill_value = array, float(array.fill_value or 0)
-        self.is_regular = type(getattr(array.metadata, "chunk_grid", None)).__name__[:11] != "Rectilinear"
-        self.files = ChunkFiles.of(array, self.folder) if self.folder and self.is_regular else None
-        grain = self.files.grain(array.shape) if self.files else array.chunks if self.is_regular else None
-        super().__init__(array.shape, sample_axis, grain)
+        try:
+            self.grain = array.chunks
+        except NotImplementedError:  # the chunks are of several sizes
+            self.grain = None
+        super().__init__(array.shape, sample_axis, self.grain or array.shape)
 
     def fill(self, target: Array, box: Box) -> None:
-        if self.folder:
+        if self.folder:  # else zarr would read a store that is gone as its fill value
             check_reachable(self.folder)
         with refusing_unreadable(self.folder or str(self.array.store_path)):
-            if self.files:
-                self.files.fill(target, box)
+            if box:
+                self.array.get_basic_selection(box, out=default_buffer_prototype().nd_buffer(target))
             else:
-                target[...] = self.array[box]
+                target[...] = self.array[()]
 
     def bounded_window(self, rows: slice, columns: slice) -> Window:
-        store = getattr(self.array, "store", None)
+        store = self.array.store
         if isinstance(store, MemoryStore) or is_writable_zip(store):  # no other process can open these
             return partial(np.array, self.read(rows, columns))
         return super().bounded_window(rows, columns)
 
-    def __getstate__(self) -> dict[str, Any]:
-        # A worker that reads the files directly needs nothing of zarr's.
-        return {**vars(self), "array": None} if self.files else vars(self)
-
     def stored_chunks(self) -> tuple[Array, tuple[int, ...]] | None:
-        return (self._present(), self.array.chunks) if self.is_regular else None
-
-    def _present(self) -> Array:
-        """For each (inner) chunk, whether it is stored."""
+        if not self.grain:
+            return None
         array = self.array
-        outer = array.shards or array.chunks
-        grid = [math.ceil(size / step) for size, step in zip(array.shape, outer, strict=True)]
+        grid = [math.ceil(size / step) for size, step in zip(array.shape, array.shards or self.grain, strict=True)]
         keys = [array.metadata.encode_chunk_key(position) for position in np.ndindex(*grid)]
         with refusing_unreadable(self.folder or str(array.store_path)):
             if array.shards:
-                return self._present_in_shards(grid, keys)
+                return _present_in_shards(array, grid, keys), self.grain
             if self.folder:
-                return np.reshape([os.path.exists(f"{self.folder}/{key}") for key in keys], grid)
-            return np.reshape(sync(_each(lambda key: (array.store_path / key).exists(), keys)), grid)
+                return np.reshape([os.path.exists(f"{self.folder}/{key}") for key in keys], grid), self.grain
+            return np.reshape(sync(_each(lambda key: (array.store_path / key).exists(), keys)), grid), self.grain
 
-    def _present_in_shards(self, grid: list[int], keys: list[str]) -> Array:
-        array, index = self.array, ShardIndex.of(self.array)
-        request = SuffixByteRequest(index.size) if index.at_end else RangeByteRequest(0, index.size)
-        found = sync(_each(lambda key: (array.store_path / key).get(default_buffer_prototype(), request), keys))
-        present = np.zeros(np.multiply(grid, index.shape), bool)
-        for position, content in zip(np.ndindex(*grid), found, strict=True):
-            if content is not None:
-                place = tuple(slice(i * n, (i + 1) * n) for i, n in zip(position, index.shape, strict=True))
-                present[place] = index.parse(content.to_bytes())[..., 0] != ABSENT
-        return present
+
+def _present_in_shards(array: Any, grid: list[int], keys: list[str]) -> Array:
+    """From each shard's table of (offset, length), since zarr does not tell which chunks a shard lacks."""
+    settings = array.metadata.codecs[0].to_dict()["configuration"]
+    inner = tuple(outer // size for outer, size in zip(array.shards, array.chunks, strict=True))
+    size = 16 * math.prod(inner) + 4 * (len(settings["index_codecs"]) > 1)  # with a checksum
+    request = SuffixByteRequest(size) if settings["index_location"] == "end" else RangeByteRequest(0, size)
+    tables = sync(_each(lambda key: (array.store_path / key).get(default_buffer_prototype(), request), keys))
+    present = np.zeros(np.multiply(grid, inner), bool)
+    for position, table in zip(np.ndindex(*grid), tables, strict=True):
+        if table is not None:
+            offsets = np.frombuffer(table.to_bytes(), np.uint64, 2 * math.prod(inner))[::2].reshape(inner)
+            present[tuple(slice(i * n, (i + 1) * n) for i, n in zip(position, inner, strict=True))] = offsets != _ABSENT
+    return present
 
 
 async def _each(request: Any, keys: list[str]) -> list[Any]:
