@@ -137,6 +137,18 @@ def test_a_table_that_names_no_runs(tmp_path):
         read([LOAD[:, None], tmp_path / "runs"])
 
 
+def test_tables_with_the_same_column_of_runs_are_matched(tmp_path):
+    inputs = pd.DataFrame({"run": np.arange(1, 13), "load": LOAD})
+    outputs = inputs.assign(load=2 * LOAD).rename(columns={"load": "drift"}).sample(frac=1, random_state=0)
+    assert_holds(read([inputs, outputs]), np.c_[LOAD, 2 * LOAD])
+    save_runs(tmp_path)
+    assert_holds(read([inputs, tmp_path, outputs]), np.c_[LOAD, ROWS, 2 * LOAD])
+    with pytest.raises(PlomError, match=r"no row for run 4\. .*--missing failed"):
+        read([inputs, outputs.drop(3)])
+    failures = read([inputs, outputs.drop(3)], missing="failed").failures
+    assert (np.flatnonzero(failures.rows).tolist(), failures.columns.tolist()) == ([3], [1])
+
+
 def test_a_few_numbered_files_are_ambiguous(tmp_path):
     paths = [tmp_path / f"features_{number}.csv" for number in (104, 105)]
     for path, values in zip(paths, (ROWS[:, 6:8], ROWS[:, 8:10]), strict=True):
@@ -155,7 +167,7 @@ def test_a_few_numbered_files_are_ambiguous(tmp_path):
 def test_a_run_that_is_unlike_the_others_is_named(tmp_path):
     paths = save_runs(tmp_path / "a")
     np.save(paths[8], RUNS[8].T)
-    with pytest.raises(PlomError, match="T_9 holds 6 × 5 values, and T_1 holds 5 × 6"):
+    with pytest.raises(PlomError, match="T_9 holds 6 × 5 values, where T_1 holds 5 × 6"):
         PLoM().fit(tmp_path / "a")
     paths[8].write_bytes(b"")
     with pytest.raises(PlomError, match=r"in run T_9, .*--missing failed"):

@@ -37,7 +37,7 @@ def open_data(data: Any, options: Options) -> Dataset:
     if all(isinstance(item, str) for item in data) and len(set(data)) < len(data) and not os.path.exists(data[0]):
         return open_one(data, options)  # the words of a category, not paths
     found = _open_list(data, replace(options, is_joined=options.is_joined or len(data) > 1))
-    return found[0][0] if len(found) == 1 else join(paired(_named(found, options), options.missing))
+    return found[0][0] if len(found) == 1 else join(_named(found, options))
 
 
 def _open_list(items: Sequence[Any], options: Options) -> list[Named]:
@@ -170,7 +170,8 @@ def _stacked(runs: list[Any], options: Options) -> Dataset:
 
 
 def _named(found: list[Named], options: Options) -> list[Dataset]:
-    """Bare arrays take the names of their files. With `join`, so do columns whose names would clash."""
+    """The pieces, paired. Bare arrays take their files' names; with `join`, so do columns whose names clash."""
+    found = list(zip(paired([piece for piece, _ in found], options.missing), [name for _, name in found], strict=True))
     files = Counter(name for _, name in found)
     labels = Counter(label for piece, _ in found if not piece.is_one_array for label in piece.columns.spans)
     pieces = []

@@ -1,12 +1,13 @@
-"""Matching run files with one another, and with the rows of a table, by the runs' names or numbers."""
+"""Matching the rows of tables, and run files, with one another by the runs' names or numbers."""
 
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
+from plomdist.data.columns import Columns
+from plomdist.data.readers.absences import Blanked
 from plomdist.data.readers.dataset import Dataset, Flaw
 from plomdist.data.readers.refusals import listed, option
 from plomdist.data.readers.run_names import natural, run_numbers
@@ -14,36 +15,79 @@ from plomdist.data.readers.source import Picked
 from plomdist.data.readers.stacking import Stacked
 from plomdist.errors import PlomError
 
-Keys = list[Any]  # for each row, the name or the number of its run
+Keys = list[str]  # for each row, the name of its run
 
 
 def paired(pieces: Sequence[Dataset], missing: str) -> list[Dataset]:
-    """The pieces with the same run in each row, in natural order. Without run files, they stay as they are."""
+    """The pieces with the same run in each row, in natural order. If nothing names the runs, as they are."""
     lead = next((piece for piece in pieces if _is_files(piece)), None)
-    if lead is None or len(pieces) == 1:
+    keyed = [] if len(pieces) < 2 else _keyed_by_files(pieces, lead) if lead else _keyed_by_shared_column(pieces)
+    if not keyed:
         return list(pieces)
-    names = lead.row_names or []
-    keyed = [(piece, names) if piece is lead else _keyed(piece, lead) for piece in pieces]
+    every = sorted({key for _, keys in keyed for key in keys}, key=natural) if lead else _first_seen(keyed)
+    dropped: set[str] = set()
+    for place, (piece, keys) in enumerate(keyed):
+        if absent := sorted(set(every).difference(keys), key=natural):
+            holds_outputs = _is_files(piece) if lead else place > 0
+            if missing == "drop-rows":
+                dropped.update(absent)
+            elif not (holds_outputs and missing == "failed"):
+                failed = f"If those runs failed, use {option('missing', 'failed')}. " * holds_outputs
+                raise PlomError(
+                    f"{piece.origin} has no {'file' if _is_files(piece) else 'row'} for run {listed(absent)}. {failed}"
+                    f"Add or rename what is missing, or leave those runs out with {option('missing', 'drop-rows')}."
+                )
+    arranged = [_arranged(piece, keys, [key for key in every if key not in dropped]) for piece, keys in keyed]
+    if dropped:
+        names = listed(sorted(dropped, key=natural))
+        arranged[0] = arranged[0].noting(f"Left out run {names}, for want of a file or a row.")
+    return _with_labels_apart(arranged)
+
+
+def _first_seen(keyed: list[tuple[Dataset, Keys]]) -> Keys:
+    return list(dict.fromkeys(key for _, keys in keyed for key in keys))
+
+
+def _keyed_by_files(pieces: Sequence[Dataset], lead: Dataset) -> list[tuple[Dataset, Keys]]:
+    keyed = [(piece, lead.row_names or []) if piece is lead else _keyed(piece, lead) for piece in pieces]
     # What has no names of its own follows the rows of a table that has, if they are as many.
     tables = {len(keys): keys for piece, keys in keyed if keys and not _is_files(piece)}
-    keyed = [(piece, keys) if keys else _in_order(piece, lead, tables) for piece, keys in keyed]
+    return [(piece, keys) if keys else _in_order(piece, lead, tables) for piece, keys in keyed]
 
-    every = sorted({key for _, keys in keyed for key in keys}, key=natural)
-    for piece, keys in keyed:
-        if absent := sorted(set(every).difference(keys), key=natural):
-            may_fail = isinstance(piece.source, Stacked)
-            if missing == "drop-rows":
-                every = [key for key in every if key not in absent]
-            elif not (may_fail and missing == "failed"):
-                failed = f"If those runs failed, use {option('missing', 'failed')}. " if may_fail else ""
-                raise PlomError(
-                    f"{piece.origin} has no {'file' if may_fail else 'row'} for run {listed(absent)}. {failed}"
-                    f"Add what is missing, or leave those runs out with {option('missing', 'drop-rows')}."
-                )
-    arranged = [_arranged(piece, keys, every) for piece, keys in keyed]
-    if dropped := sorted({key for _, keys in keyed for key in keys}.difference(every), key=natural):
-        arranged[0] = arranged[0].noting(f"Left out run {listed(dropped)}, for want of a file or a row.")
-    return arranged
+
+def _keyed_by_shared_column(pieces: Sequence[Dataset]) -> list[tuple[Dataset, Keys]]:
+    """By a counter, or a column of distinct names, that every piece has."""
+    found: list[dict[str, tuple[int, Keys]]] = [
+        {
+            piece.columns.label(column): (column, cells)
+            for column, cells in _candidates(piece)
+            if column is not None and len(set(cells)) == len(cells)
+            if column in piece.texts or column in piece.flawed("counter")
+        }
+        for piece in pieces
+    ]
+    for name in found[0]:
+        if not pieces[0].columns.is_unnamed and all(name in own for own in found):
+            return [(_labelled(piece, own[name][0]), own[name][1]) for piece, own in zip(pieces, found, strict=True)]
+    return []
+
+
+def _labelled(piece: Dataset, column: int) -> Dataset:
+    return replace(piece, flaws={**piece.flaws, column: [Flaw("label")]})
+
+
+def _with_labels_apart(pieces: list[Dataset]) -> list[Dataset]:
+    """Several tables may have a column `run`, and names must be distinct."""
+    seen: set[str] = set()
+    for place, piece in enumerate(pieces):
+        if all(isinstance(part, list) for part in piece.columns.parts) and (idle := piece.flawed("label")):
+            names = [
+                f"{name}.{place}" if i in idle and name in seen else name
+                for i, name in enumerate(piece.columns.names or ())
+            ]
+            pieces[place] = replace(piece, columns=Columns.named(names).marked(piece.columns.categories))
+            seen.update(names)
+    return pieces
 
 
 def _is_files(piece: Dataset) -> bool:
@@ -51,7 +95,7 @@ def _is_files(piece: Dataset) -> bool:
 
 
 def _keyed(piece: Dataset, lead: Dataset) -> tuple[Dataset, Keys]:
-    """For each row of `piece`, the name of its run, as `lead` writes it. None, if it does not name them."""
+    """For each row of `piece`, the name of its run, as `lead` writes it. No names, if it has none."""
     best: tuple[int, int | None, Keys] = (0, None, [])
     names = lead.row_names or []
     for column, cells in _candidates(piece):
@@ -76,7 +120,7 @@ def _keyed(piece: Dataset, lead: Dataset) -> tuple[Dataset, Keys]:
     piece = piece.noting(f"Matched the rows of {piece.origin} with the files by its column {piece.quoted([column])}.")
     if column not in piece.texts and np.ptp(piece.column(column)) > 2 * len(keys):
         return piece, keys  # such as a Reynolds number, which is also an input
-    return replace(piece, flaws={**piece.flaws, column: [Flaw("label")]}), keys
+    return _labelled(piece, column), keys
 
 
 def _candidates(piece: Dataset) -> Iterator[tuple[int | None, list[str]]]:
@@ -84,10 +128,11 @@ def _candidates(piece: Dataset) -> Iterator[tuple[int | None, list[str]]]:
     yield from ((column, cells) for column, cells in piece.texts.items() if 2 * len(set(cells)) > len(cells))
     if piece.row_names:
         yield None, piece.row_names
-    first = [0] if piece.columns.names else []  # it counts if it holds whole numbers, whatever its name
-    for column in sorted(
-        {*piece.flawed("counter"), *first}, key=lambda column: piece.columns.label(column)[:7] == "column_"
-    ):
+    first = [0] if piece.columns.names else []  # it may number the runs, whatever its name
+    nameless = {
+        column: piece.columns.label(column) == f"column_{column}" for column in (*piece.flawed("counter"), *first)
+    }
+    for column in sorted(nameless, key=nameless.__getitem__):
         values = piece.column(column)
         if (values == np.round(values)).all() and 10 * len(set(values)) > 9 * len(values):
             yield column, [f"{value:.0f}" for value in values]
@@ -148,17 +193,17 @@ def _arranged(piece: Dataset, keys: Keys, every: Keys) -> Dataset:
     places = {key: row for row, key in enumerate(keys)}
     if isinstance(piece.source, Stacked):
         return replace(piece, source=piece.source.arranged([places.get(key) for key in every], every), row_names=every)
-    rows = [places[key] for key in every]
-    return replace(
-        piece,
-        source=Picked(piece.source, np.array(rows), np.arange(piece.shape[1])),
-        flaws={
-            column: [
-                Flaw(flaw.kind, {new: flaw.rows[old] for new, old in enumerate(rows) if old in flaw.rows})
-                for flaw in flaws
-            ]
-            for column, flaws in piece.flaws.items()
-        },
-        texts={column: [cells[row] for row in rows] for column, cells in piece.texts.items()},
-        row_names=every,
+    rows, absent = [places.get(key, 0) for key in every], np.array([key not in places for key in every])
+    source = Blanked(
+        Picked(piece.source, np.array(rows), np.arange(piece.shape[1])), absent, np.ones(piece.shape[1], bool)
     )
+    moved = {old: new for new, old in enumerate(rows) if not absent[new]}
+    flaws = {
+        column: [Flaw(flaw.kind, {moved[row]: at for row, at in flaw.rows.items() if row in moved}) for flaw in own]
+        for column, own in piece.flaws.items()
+    }
+    texts = {
+        column: ["" if gone else own[row] for row, gone in zip(rows, absent, strict=True)]
+        for column, own in piece.texts.items()
+    }
+    return replace(piece, source=source, flaws=flaws, texts=texts, row_names=every)

@@ -40,9 +40,11 @@ class _Template:
         data = self.open_run(run)
         own, first = _shapes(data.columns), _shapes(self.columns)
         if own != first:
+            odd = {key for key in {*own, *first} if own.get(key) != first.get(key)}
+            here, there = (_described({key: shapes[key] for key in shapes if key in odd}) for shapes in (own, first))
             raise PlomError(
-                f"The runs differ in shape: {name} holds {_described(own, first)}, and {self.name} holds "
-                f"{_described(first, own)}. Put them on one grid, or leave that run out."
+                f"The runs differ in shape: {name} holds {here or 'nothing'}, where {self.name} holds "
+                f"{there or 'nothing'}. Put them on one grid, or leave that run out."
             )
         for axis, coordinate in self.columns.coordinates.items():
             if axis in data.columns.coordinates and not _agree(
@@ -92,7 +94,7 @@ def stack(
     source = Stacked(
         _Template(open_run, first.columns, names[place]), present, names, min(width, -(-_PIECE // grain) * grain)
     )
-    note = f"Stacked {len(runs):,} runs, {names[0]} to {names[-1]}, each of {_described(_shapes(first.columns), {})}."
+    note = f"Stacked {len(runs):,} runs, {names[0]} to {names[-1]}, each of {_described(_shapes(first.columns))}."
     named = replace(first, source=source, origin=origin, notes=[note, *first.notes], row_names=names)
     return replace(named.called(field), is_one_array=False) if field else named
 
@@ -111,10 +113,8 @@ def _shapes(columns: Columns) -> dict[str, tuple[int, ...]]:
     return {name: shape for name, (_, shape) in columns.spans.items()}
 
 
-def _described(shapes: dict[str, tuple[int, ...]], others: dict[str, tuple[int, ...]]) -> str:
-    """The variables that are not as in `others`, or else all."""
-    odd = {name: shape for name, shape in shapes.items() if others.get(name) != shape} or shapes
-    sizes = {name: " × ".join(map(str, shape)) for name, shape in odd.items()}
+def _described(shapes: dict[str, tuple[int, ...]]) -> str:
+    sizes = {name: " × ".join(map(str, shape)) for name, shape in shapes.items()}
     return listed([f"{size} values" if name == "samples" else f"{name} ({size or 1})" for name, size in sizes.items()])
 
 

@@ -70,7 +70,7 @@ def _body(
     """The values, their lines, the columns that hold words, and the lines among them that are not data."""
     if plain := _plain_numbers(cells, first, options.decimal):
         return *plain, {}, []
-    rows = list(cells.rows(first[0][0], empty=options.keeps_empty_rows))
+    rows = list(cells.rows(first[0][0], empty=options.keeps_empty_rows and not (options.single_run and header)))
     body = without_footer([row for row in rows if not is_comment(row[1]) and (not header or row[1] != header[1])])
     lines = [line for line, _ in body]
     values, texts = _numbers(body, cells.decimal(body, options.decimal))

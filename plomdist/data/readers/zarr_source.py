@@ -20,6 +20,7 @@ from plomdist.data.readers.source import Window
 from plomdist.data.readers.zipped import is_writable_zip
 
 _ABSENT = 2**64 - 1  # a chunk's offset in a shard that lacks it
+zarr.config.set({"array.rectilinear_chunks": True})  # else zarr refuses to open them, on workers too
 
 
 class ZarrSource(Gridded):
@@ -42,7 +43,7 @@ class ZarrSource(Gridded):
             check_reachable(self.folder)
         with refusing_unreadable(self.folder or str(self.array.store_path)):
             if box:
-                self.array.get_basic_selection(box, out=default_buffer_prototype().nd_buffer(target))
+                self.array.get_basic_selection(box, out=default_buffer_prototype().nd_buffer(target))  # type: ignore[arg-type]
             else:
                 target[...] = self.array[()]
 
