@@ -5,7 +5,6 @@
 # If the job is stopped, the same line continues it. Dask's own messages go to dask-JOB.log.
 # PLOMDIST_LAUNCHER replaces mpiexec, and PLOMDIST_INTERFACE picks the network, for example ib0.
 #SBATCH --job-name=plomdist
-#SBATCH --ntasks=4
 #SBATCH --mem-per-cpu=2G
 #SBATCH --time=01:00:00
 #SBATCH --requeue
@@ -13,6 +12,8 @@
 set -euo pipefail
 : "${1:?give a plomdist command, such as: learn DATA --out RUN.zarr --samples 100000}"
 [[ $1 =~ ^(learn|export)$ && " $* " != *" --overwrite "* ]] && set -- "$@" --resume
+tasks=${SLURM_NTASKS:-$((SLURM_JOB_NUM_NODES * ${SLURM_NTASKS_PER_NODE:-1}))}
+((tasks > 1)) || { echo "dask-mpi needs two tasks or more: give sbatch --ntasks." >&2 && exit 1; }
 
 private=$(mktemp -d "$PWD/.plomdist-dask.XXXXXX")
 trap 'rm -rf "$private"' EXIT
@@ -25,7 +26,7 @@ options=(--scheduler-file "$private/scheduler.json" --protocol tls --scheduler-p
   --worker-class distributed.Worker --nthreads 1 --memory-limit 0)
 [[ ${PLOMDIST_INTERFACE:-} ]] && options+=(--interface "$PLOMDIST_INTERFACE")
 read -ra launcher <<<"${PLOMDIST_LAUNCHER:-mpiexec}"
-"${launcher[@]}" -n "$SLURM_NTASKS" dask-mpi "${options[@]}" >>"dask-$SLURM_JOB_ID.log" 2>&1 &
+"${launcher[@]}" -n "$tasks" dask-mpi "${options[@]}" >>"dask-$SLURM_JOB_ID.log" 2>&1 &
 plomdist "$@" --scheduler "$private/scheduler.json" &
 job=$!
 

@@ -10,22 +10,35 @@ line continues it. Further settings, such as the account, come from dask-jobqueu
 """
 
 import argparse
+import getpass
 import os
+import re
 import shlex
 import signal
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
+from typing import Any
 
 PLOMDIST = [sys.executable, "-m", "plomdist"]
 # Even without a dashboard, every Dask process serves plain HTTP, so that stays on loopback.
 LOOPBACK = "127.0.0.1:0"
+# For each system, the command that lists the jobs that are waiting or running, with their numbers first.
+LISTINGS = {
+    "SLURM": ["squeue", "--all", "--noheader", "--format=%i", "--user", getpass.getuser()],
+    "PBS": ["qstat"],
+    "LSF": ["bjobs"],
+    "SGE": ["qstat"],
+}
+POLL_SECONDS = 5
+LOST = "All the batch jobs have ended before the work. See their logs, and raise --walltime if they ran out of it."
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
-    add("--system", choices=["SLURM", "PBS", "LSF", "SGE"], default="SLURM")
+    add("--system", choices=LISTINGS, default="SLURM")
     add("--jobs", type=int, default=2, help="how many batch jobs to submit (default: 2)")
     add("--cores", type=int, default=1, help="workers in each job, with 2 GB each (default: 1)")
     add("--walltime", default="01:00:00", help="each job's time limit (default: 01:00:00)")
@@ -33,6 +46,19 @@ def parse() -> argparse.Namespace:
     add("--interface", default=os.environ.get("PLOMDIST_INTERFACE"), help="the network, such as ib0")
     add("command", nargs=argparse.PARSER, help="a plomdist command and its arguments")
     return parser.parse_args()
+
+
+async def submit(cluster: Any, count: int) -> set[str]:
+    """The numbers of the batch jobs."""
+    cluster.scale(jobs=count)
+    await cluster
+    return {job.job_id for job in cluster.workers.values()}
+
+
+def are_queued(numbers: set[str], system: str) -> bool:
+    """Whether any of these jobs is waiting or running. A queue that does not answer may still hold them."""
+    listing = subprocess.run(LISTINGS[system], capture_output=True, text=True)
+    return bool(listing.returncode or numbers & set(re.findall(r"^\s*(\d+)", listing.stdout, re.MULTILINE)))
 
 
 def run(args: argparse.Namespace, settings: str) -> int:
@@ -56,11 +82,20 @@ def run(args: argparse.Namespace, settings: str) -> int:
     )
     resumable = args.command[0] in ("learn", "export") and "--overwrite" not in args.command
     with cluster:
-        cluster.scale(jobs=args.jobs)
+        try:
+            numbers = cluster.sync(submit, cluster, args.jobs)
+        except (RuntimeError, OSError) as error:
+            sys.exit(f"The batch jobs cannot be submitted. {error}")
         options = ["--scheduler", cluster.scheduler_address, *(["--resume"] if resumable else [])]
         with subprocess.Popen([*PLOMDIST, *args.command, *options]) as job:
             for number in (signal.SIGINT, signal.SIGTERM):  # this process must live to cancel the batch jobs
                 signal.signal(number, lambda number, _: job.send_signal(number))
+            while cluster.scheduler.workers or are_queued(numbers, args.system):
+                with suppress(subprocess.TimeoutExpired):
+                    return job.wait(POLL_SECONDS)
+            if job.poll() is None:
+                print(LOST, file=sys.stderr)
+                job.terminate()
             return job.wait()
 
 

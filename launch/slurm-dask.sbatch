@@ -5,7 +5,6 @@
 # If the job is stopped, the same line continues it. Dask's own messages go to dask-JOB.log.
 # PLOMDIST_INTERFACE picks the network, for example ib0.
 #SBATCH --job-name=plomdist
-#SBATCH --ntasks=4
 #SBATCH --mem-per-cpu=2G
 #SBATCH --time=01:00:00
 #SBATCH --requeue

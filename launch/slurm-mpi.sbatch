@@ -4,7 +4,6 @@
 # If the job is stopped, the same line continues it.
 # PLOMDIST_LAUNCHER replaces mpiexec, for example by "srun --mpi=pmix".
 #SBATCH --job-name=plomdist
-#SBATCH --ntasks=4
 #SBATCH --mem-per-cpu=2G
 #SBATCH --time=01:00:00
 #SBATCH --requeue
@@ -13,5 +12,6 @@ set -euo pipefail
 : "${1:?give a plomdist command, such as: learn DATA --out RUN.zarr --samples 100000}"
 [[ $1 =~ ^(learn|export)$ && " $* " != *" --overwrite "* ]] && set -- "$@" --resume
 
+tasks=${SLURM_NTASKS:-$((SLURM_JOB_NUM_NODES * ${SLURM_NTASKS_PER_NODE:-1}))}
 read -ra launcher <<<"${PLOMDIST_LAUNCHER:-mpiexec}"
-exec "${launcher[@]}" -n "$SLURM_NTASKS" plomdist "$@" --engine mpi
+exec "${launcher[@]}" -n "$tasks" plomdist "$@" --engine mpi

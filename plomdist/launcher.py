@@ -1,75 +1,67 @@
-"""Life under an MPI launcher: what it says through the environment, and how to end its job."""
+"""What a launcher such as mpiexec or srun says through the environment."""
 
 import os
-import sys
-import time
-from functools import cache
-from types import TracebackType
-from typing import Any, NoReturn
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
-_FAILED_TAG = 29_174
-_FIRST_RANK_SECONDS = 2
-_PATIENCE_SECONDS = 20
-
-
-def launched_copies() -> int:
-    """How many copies of this program a launcher started; 0 without a launcher."""
-    return _first_set("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
-
-
-def launched_rank() -> int:
-    world = _world()
-    return world.rank if world else _first_set("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
+# Each launcher's variables: for the rank, the number of copies, and their number on this node. Launchers that run
+# inside others come first, since they pass on the outer one's variables.
+_VARIABLES = [
+    ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
+    ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_SIZE"),
+    ("PMI_ID", "", "MPI_LOCALNRANKS"),  # mpiexec -pmi-port
+    ("PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS"),
+    ("PALS_RANKID", "", "PALS_LOCAL_SIZE"),
+    ("ALPS_APP_PE", "", ""),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE"),
+    ("PMIX_RANK", "", ""),
+]
 
 
-def _first_set(*names: str) -> int:
-    return next((int(os.environ[name]) for name in names if os.environ.get(name, "").isdigit()), 0)
+class Launch(NamedTuple):
+    rank: int = 0
+    copies: int | None = 1  # None if the launcher does not say
+    on_node: int = 1
 
 
-def defer_to_lower_ranks(status: int) -> None:
-    """Most errors strike several ranks. This returns on the lowest, which reports it and ends the job."""
-    if not (rank := launched_rank()):
-        return
-    time.sleep(_FIRST_RANK_SECONDS)
-    if not (world := _world()):  # no MPI job joins these copies, so nobody may end this one
-        time.sleep(_FIRST_RANK_SECONDS)
-        os._exit(status)
-    for higher in range(rank + 1, world.size):
-        world.Isend(b"", higher, _FAILED_TAG)
-    for _ in range(20):
-        if world.Iprobe(tag=_FAILED_TAG):
-            return time.sleep(_PATIENCE_SECONDS)
-        time.sleep(0.05)
+def launch() -> Launch:
+    """This process's place among the copies that a launcher started. It may be the only one."""
+    return Launch() if in_launched_shell() else _announced()
 
 
-def end_job(status: int) -> NoReturn:
-    """Exit at once, and take the other ranks along: they would wait for this one for ever."""
-    if world := _world():
-        time.sleep(0.3)  # the launcher drops output that it has not yet forwarded
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # MPICH would add a line of its own
-        world.Abort(status)
-    os._exit(status)
+def copies_on_node() -> int:
+    return launch().on_node
 
 
-@cache
-def end_job_on_error() -> None:
-    """From now on, an uncaught error on any rank is printed once and ends the job."""
-    show = sys.excepthook
+def in_launched_shell() -> bool:
+    """Whether the launcher started a shell, as `srun -n 4 --pty bash` does. What is typed there runs only once."""
+    if _announced().copies == 1:
+        return False
+    import psutil
 
-    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        try:
-            defer_to_lower_ranks(1)
-            show(kind, error, trace)
-            sys.stderr.flush()
-            sys.stdout.flush()
-        finally:
-            end_job(1)
+    with suppress(psutil.Error):
+        for parent in psutil.Process().parents():
+            if _launch_variables(parent.environ()) != _launch_variables(os.environ):
+                break  # this one is the launcher, or is above it
+            words = parent.cmdline()[1:]
+            reads_commands = "-i" in words or (parent.terminal() and all(word.startswith("-") for word in words))
+            if re.fullmatch(r"(ba|da|z|k|c|tc|fi)?sh", parent.name()) and reads_commands and "-c" not in words:
+                return True
+    return False
 
-    sys.excepthook = hook
+
+def _announced() -> Launch:
+    found = _launch_variables(os.environ)
+    for rank, copies, on_node in _VARIABLES:
+        if copies in found or (rank in found and rank != "SLURM_PROCID"):  # which a batch script has too
+            here = found.get(on_node) or found.get("SLURM_STEP_TASKS_PER_NODE", 1)
+            return Launch(found.get(rank, 0), found.get(copies), min(here, found.get(copies) or here))
+    return Launch()
 
 
-def _world() -> Any:
-    """The communicator of all ranks, if MPI is running and there are several."""
-    mpi: Any = sys.modules.get("mpi4py.MPI")
-    running = hasattr(mpi, "Is_finalized") and mpi.Is_initialized() and not mpi.Is_finalized()
-    return mpi.COMM_WORLD if running and mpi.COMM_WORLD.size > 1 else None
+def _launch_variables(environment: Mapping[str, str]) -> dict[str, int]:
+    """The number that each starts with: Slurm writes "8(x2),7" for the tasks on three nodes."""
+    names = (name for names in _VARIABLES for name in names)
+    return {name: int(match[0]) for name in names if (match := re.match(r"\d+", environment.get(name, "")))}

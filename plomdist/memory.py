@@ -1,29 +1,25 @@
 """How much memory this process may still take. In a batch job, that is less than its machine has free."""
 
-from collections.abc import Iterator
-from contextlib import suppress
+import sys
 from pathlib import Path
 
-# By the controllers' name in /proc/self/cgroup, which is empty in version 2: where the groups are, the
-# file with the limit, and the statistic that counts what cannot be reclaimed.
-_LAYOUTS = {"": ("", "memory.max", "anon"), "memory": ("memory", "memory.limit_in_bytes", "total_rss")}
+import psutil
+
+from plomdist.cgroups import memory_rooms
+from plomdist.launcher import copies_on_node
 
 
 def free_memory(root: Path = Path("/")) -> int:
-    import psutil
+    """In bytes. The ranks on a node run the same code at the same time, so each counts on an equal share."""
+    shared = min([psutil.virtual_memory().available, *memory_rooms(root)])
+    return min(shared // copies_on_node(), room_under_ulimit())
 
-    return min([psutil.virtual_memory().available, *_room_in_control_groups(root)])
 
-
-def _room_in_control_groups(root: Path) -> Iterator[int]:
-    membership = root / "proc/self/cgroup"
-    for line in membership.read_text().splitlines() if membership.is_file() else []:
-        _, controllers, group = line.split(":", 2)
-        if controllers not in _LAYOUTS:
-            continue
-        mount, limit, statistic = _LAYOUTS[controllers]
-        own = Path(group.lstrip("/"))
-        for folder in (root / "sys/fs/cgroup" / mount / level for level in (own, *own.parents)):
-            with suppress(OSError, ValueError, KeyError):  # this level has no limit
-                used = dict(entry.split() for entry in (folder / "memory.stat").read_text().splitlines())
-                yield max(0, int((folder / limit).read_text()) - int(used[statistic]))
+def room_under_ulimit() -> int:
+    """The bytes that `ulimit -v` and `ulimit -d` leave; sys.maxsize if neither is set."""
+    if not psutil.LINUX:
+        return sys.maxsize
+    process = psutil.Process()
+    used = process.memory_info()
+    limits = [(process.rlimit(psutil.RLIMIT_AS)[0], used.vms), (process.rlimit(psutil.RLIMIT_DATA)[0], used.data)]
+    return min((max(0, most - taken) for most, taken in limits if most != psutil.RLIM_INFINITY), default=sys.maxsize)

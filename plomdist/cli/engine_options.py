@@ -8,7 +8,7 @@ from typing import Any
 import plomdist
 from plomdist.cli.dask_cluster import connect, start_cluster
 from plomdist.errors import PlomError
-from plomdist.launcher import launched_copies
+from plomdist.launcher import in_launched_shell, launch
 
 
 def add_engine_options(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def add_engine_options(parser: argparse.ArgumentParser) -> None:
 def engine_kind(args: argparse.Namespace) -> str:
     if args.engine != "auto":
         return args.engine
-    return "dask" if args.scheduler else "mpi" if launched_copies() > 1 else "local"
+    return "dask" if args.scheduler else "local" if launch().copies == 1 else "mpi"
 
 
 @contextmanager
@@ -55,6 +55,11 @@ def chosen_engine(args: argparse.Namespace) -> Iterator[Any]:
 
 
 def _mpi_world() -> Any:
+    if in_launched_shell():  # MPI would wait for the other ranks
+        raise PlomError(
+            "A command that is typed in this shell runs only once, so it has no other ranks. Put mpiexec or "
+            "`srun --overlap` before it, or drop --engine mpi to use this node's cores."
+        )
     try:
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:

@@ -10,12 +10,15 @@ from contextlib import redirect_stderr
 from functools import partial
 from importlib import import_module
 
+from plomdist.aborting import defer_to_lower_ranks, end_job, own_rank, running_world
 from plomdist.cli.display import Display
 from plomdist.cli.engine_options import engine_kind
 from plomdist.cli.guard import check_outputs
 from plomdist.cli.signals import on_stop_signal
+from plomdist.cli.streams import forgive_streams
+from plomdist.cli.ulimit import check_ulimit, lack_of_memory
 from plomdist.errors import PlomError
-from plomdist.launcher import defer_to_lower_ranks, end_job, launched_copies, launched_rank
+from plomdist.launcher import launch
 from plomdist.progress import listening
 from plomdist.version import __version__
 
@@ -55,13 +58,16 @@ def main(arguments: list[str] | None = None) -> int:
 def run() -> None:
     """The entry point, which owns the process."""
     gc.set_threshold(100_000)  # importing Numba and SciPy makes many objects and no garbage
+    output = forgive_streams()
     args = _parse_on_every_rank()
     on_stop_signal(partial(_stop, args))
-    try:
-        status = _execute(args)
-        sys.stdout.flush()
-    except BrokenPipeError:  # as in `plomdist info RUN | head`
-        os._exit(141)
+    status = _execute(args)
+    output.flush()
+    if isinstance(output.failure, BrokenPipeError):  # as in `plomdist info RUN | head`
+        status = status or 141
+    elif output.failure:
+        print(f"plomdist: error: Cannot write to standard output: {output.failure.strerror}.", file=sys.stderr)
+        status = 1
     if status and _is_one_of_many(args):
         end_job(status)
     gc.freeze()  # or the interpreter walks through them all as it exits
@@ -71,7 +77,7 @@ def run() -> None:
 def _parse_on_every_rank() -> argparse.Namespace:
     """A mistake in the arguments is the same on all ranks, so only the first reports it."""
     try:
-        with redirect_stderr(io.StringIO() if launched_rank() else sys.stderr):
+        with redirect_stderr(io.StringIO() if own_rank() else sys.stderr):
             return build_parser().parse_args()
     except SystemExit as stop:
         if stop.code:
@@ -81,21 +87,23 @@ def _parse_on_every_rank() -> argparse.Namespace:
 
 def _is_one_of_many(args: argparse.Namespace) -> bool:
     """Whether this process is a rank of an MPI job. Copies on another engine each speak for themselves."""
-    return launched_copies() > 1 and "engine" in args and engine_kind(args) == "mpi"
+    return "engine" in args and engine_kind(args) == "mpi" and (launch().copies != 1 or bool(running_world()))
 
 
 def _execute(args: argparse.Namespace) -> int:
-    rank = launched_rank() if _is_one_of_many(args) else 0
+    rank = own_rank() if _is_one_of_many(args) else 0
     try:
         with Display() as display, listening(None if rank else display):
+            check_ulimit()
             check_outputs(args)
             import_module(f"plomdist.cli.{args.command}").run(args)
-    except (PlomError, MemoryError) as error:
-        advice = "There is not enough memory. Use fewer workers per machine, or a machine with more."
+    except Exception as error:
+        if not (message := str(error) if isinstance(error, PlomError) else lack_of_memory(error)):
+            raise
         if _is_one_of_many(args):
             defer_to_lower_ranks(1)
         where = f" on MPI rank {rank}" if rank else ""
-        print(f"plomdist: error{where}: {error if isinstance(error, PlomError) else advice}", file=sys.stderr)
+        print(f"plomdist: error{where}: {message}", file=sys.stderr)
         return 1
     return 0
 

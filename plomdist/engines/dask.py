@@ -4,6 +4,7 @@ Dask spends a millisecond or so on each of its tasks, so in `hold` and `sum` one
 A batch is a node of the tree of sums.
 """
 
+import logging
 import pickle
 import uuid
 import warnings
@@ -13,7 +14,7 @@ from contextlib import contextmanager
 from itertools import cycle
 from typing import Any
 
-from distributed import Client, Future, KilledWorker, as_completed, get_worker
+from distributed import Client, Future, KilledWorker, get_worker
 from distributed.client import ClosedClientError
 from distributed.comm import CommClosedError
 
@@ -27,6 +28,10 @@ from plomdist.errors import ResumableError, UnreachableError
 _LARGE_JOB_BYTES = 1 << 17  # a larger one is sent once, rather than with each task
 _BATCHES_PER_WORKER = 4  # at least
 _FAN_IN = 16  # a power of two, so that the additions keep their order
+_POLL_SECONDS = 1
+_IDLE_POLLS = 10  # a worker that died is usually back sooner
+
+_log = logging.getLogger("plomdist")
 
 Finish = Callable[[Iterable[Any], int], Any]  # from a batch's results and their number, to what Dask keeps
 
@@ -114,10 +119,26 @@ class DaskEngine(Engine):
         ]
 
     def _wait(self, futures: list[Future], count: int, label: str | None) -> None:
-        for done, future in enumerate(as_completed(futures, loop=self.client.loop), 1):
-            if future.status in ("error", "cancelled"):
-                future.result()
+        """Until all are done, or one has failed."""
+        idle = 0
+        for done, future in enumerate(futures, 1):
+            while not future.done():
+                try:
+                    future.exception(timeout=_POLL_SECONDS)  # waits, and fetches no result
+                except TimeoutError:
+                    _raise_failure(futures)
+                    self._count_workers()
+                    idle = 0 if self._slots else idle + 1
+                    if idle == _IDLE_POLLS:
+                        _log.warning("plomdist: the Dask cluster has no workers. Waiting for one to join.")
+            _raise_failure([future])
             progress.report(label, done * count // len(futures), count)
+
+
+def _raise_failure(futures: list[Future]) -> None:
+    for future in futures:
+        if future.status in ("error", "cancelled"):
+            future.result()
 
 
 def _keys(task: Callable[..., Any], count: int) -> list[tuple[str, int]]:

@@ -1,12 +1,12 @@
 """The local engine. Threads need no set-up and no `__main__` guard, and the kernels release the GIL."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 from plomdist import progress
 from plomdist.engines.base import Engine, Held, Items, T
+from plomdist.engines.cores import usable_cores
 from plomdist.engines.sums import PartialSums, Terms
 from plomdist.errors import PlomError
 
@@ -15,7 +15,7 @@ class LocalEngine(Engine):
     def __init__(self, workers: int | None = None) -> None:
         if workers is not None and workers < 1:
             raise PlomError(f"The number of workers is {workers}. Give 1 or more.")
-        self.workers = workers or _usable_cores()
+        self.workers = workers or usable_cores()
 
     def map(self, task: Callable[..., T], items: Items, *shared: Any, label: str | None = None) -> list[T]:
         progress.report(label, 0, len(items))
@@ -42,8 +42,3 @@ class LocalEngine(Engine):
 
 def _values(items: Items) -> Sequence[Any]:
     return items.parts if isinstance(items, Held) else items
-
-
-def _usable_cores() -> int:
-    """A batch job is confined to some of its node's cores."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -11,10 +11,11 @@ from mpi4py import MPI
 from mpi4py.util import pkl5
 
 from plomdist import progress
+from plomdist.aborting import end_job_on_error
 from plomdist.engines.base import Engine, Held, Items, T
 from plomdist.engines.sums import PartialSums, Terms, add, children, parent
 from plomdist.errors import PlomError, UnreachableError
-from plomdist.launcher import end_job_on_error, launched_copies
+from plomdist.launcher import launch
 
 _SUM_TAG = 29_172
 _STOP_TAG = 29_173
@@ -23,7 +24,8 @@ _SPIN_SECONDS = 3e-4
 
 class MpiEngine(Engine):
     def __init__(self, comm: MPI.Intracomm) -> None:
-        copies = launched_copies()
+        launched = launch()
+        copies = launched.copies or max(launched.rank + 1, launched.on_node, MPI.COMM_WORLD.size)  # at least
         if max(copies, comm.size) > 1:
             end_job_on_error()
         if copies > 1 and MPI.COMM_WORLD.size != copies:

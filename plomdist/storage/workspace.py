@@ -21,6 +21,7 @@ Identity = dict[str, Any]
 # What an existing output was made from ({} if that is unknown), or None if it is not ours to replace.
 Recognise = Callable[[Path], Identity | None]
 
+_LOCK_SECONDS = 1  # a killed job takes a moment to let go
 _ENTRIES = {"plomdist.lock", "job", "result", "scratch", "replaced"}
 _ZARR_FILE = re.compile(r"zarr\.json|c|\d+|\.DS_Store|\.nfs\w+")
 
@@ -120,7 +121,8 @@ def workspace(
 class _Folder:
     def __init__(self, out: Path, recognise: Recognise) -> None:
         self.out, self.path, self.recognise = out, partial_folder(out), recognise
-        self.lock = FileLock(self.path / "plomdist.lock", timeout=1)  # a killed job takes a moment to let go
+        # The fallback is a marker file, which would outlive a killed job.
+        self.lock = FileLock(self.path / "plomdist.lock", timeout=_LOCK_SECONDS, fallback_to_soft=False)
         self.permission = self.path / "job" / "overwrite"  # the stamp of the output that this job may replace
         self.found = ""  # the stamp of `out` when the job began
         self.new_parents: list[Path] = []
@@ -210,7 +212,11 @@ class _Folder:
             self.lock.acquire()
         except Timeout:
             raise PlomError(f"Another job is writing {self.out}. Wait for it, or choose another output.") from None
-        except NotImplementedError:
+        except OSError as error:
+            if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            if not (self.path / "job").exists():
+                shutil.rmtree(self.path, ignore_errors=True)
             raise PlomError(
                 f"The disk of {self.out} cannot lock files, so two jobs could mix their results. Choose "
                 "another disk, or have it mounted with the option flock."

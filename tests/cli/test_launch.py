@@ -1,6 +1,8 @@
 """The scripts in launch/. Those for Slurm run under a real one, in a network of its own."""
 
+import shlex
 import stat
+import sys
 
 import pytest
 import scenarios
@@ -153,3 +155,35 @@ def test_credentials_are_fresh_and_private(tmp_path, capsys):
     assert "Give a new name" in capsys.readouterr().err
     assert first.read_text() != second.read_text()
     assert stat.S_IMODE(first.stat().st_mode) == 0o600
+
+
+def test_a_command_typed_in_a_shell_of_srun_runs_alone(slurm, folder, whole):
+    typed = shlex.join(["plomdist", *LEARN])
+    (folder / "typed").write_text(
+        f"{typed} --engine mpi; {typed} && mpiexec -launcher fork -n 2 {typed} --resume; exit\n"
+    )
+    shell = "import pty; pty.spawn('srun -n 4 --mpi=pmi2 --pty bash --norc'.split())"
+    output = succeed([*slurm, "sh", "-c", '(cat typed; sleep 1) | "$@"', "sh", sys.executable, "-c", shell], folder)
+    assert output.count("runs only once") == 1 and output.count("500 samples of") == 2, output
+    assert contents(folder / "my run.zarr") == whole
+
+
+def test_tasks_per_node_set_the_number_of_ranks(slurm, folder):
+    env = {"PLOMDIST_LAUNCHER": "echo"}
+    succeed(
+        [*slurm, "sbatch", "--ntasks-per-node=3", "--output=job.log", LAUNCH / "slurm-mpi.sbatch", *LEARN], folder, env
+    )
+    assert log_of_finished_job(slurm, folder).startswith("3 plomdist learn")  # echo takes the -n for itself
+
+
+def test_jobqueue_ends_when_its_batch_jobs_have(slurm, folder):
+    pytest.importorskip("dask_jobqueue")
+    (folder / "hold").touch()
+    with started([*slurm, LAUNCH / "jobqueue.py", "--jobs", 1, *LEARN], folder) as job:
+        wait_until(lambda: any(folder.glob("held-*")), job)
+        succeed([*slurm, "scancel", "--me", "--signal=KILL", "--full"])
+        result = finish(job)
+    assert result.returncode and "batch jobs have ended" in result.stdout and "--resume" in result.stdout
+    assert not any(folder.glob(".plomdist-dask.*"))
+    result = run([*slurm, LAUNCH / "jobqueue.py", "--queue", "absent", *LEARN], folder)
+    assert result.returncode and "cannot be submitted" in result.stdout, result.stdout

@@ -1,0 +1,60 @@
+"""A temporary folder that lasts as long as anything can read it: a copy of its owner, or a forked process."""
+
+import atexit
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from plomdist.errors import PlomError
+
+
+class TemporaryFolder:
+    """Call it for its path; the first call makes it. `once` is the engine's."""
+
+    def __init__(self, once: Callable[..., Any] | None = None) -> None:
+        self._once = once
+        self._path: Path | None = None
+
+    def __call__(self) -> Path:
+        if self._path is None:
+            self._path = self._once(self._make) if self._once else self._make()
+        return self._path
+
+    def __deepcopy__(self, _: Any) -> "TemporaryFolder":
+        return self  # what is written there never changes, so copies share it
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if self._path is not None:
+            raise PlomError(
+                "This model or result keeps its large arrays in a temporary folder, which a pickle would not hold. "
+                "Write it with `save` or `store=`, and open that with `load` or `load_model`."
+            )
+        return TemporaryFolder, ()
+
+    def _make(self) -> Path:
+        path = Path(tempfile.mkdtemp(prefix="plomdist-"))
+        weakref.finalize(self, _let_go, path, *os.pipe())
+        return path
+
+
+def _let_go(path: Path, reader: int, writer: int) -> None:
+    """A fork inherits the pipe, so its reader sees the end only when every process has let go or died."""
+    os.close(writer)
+    if not _remove_if_unused(path, reader):
+        atexit.register(_remove_if_unused, path, reader)
+
+
+def _remove_if_unused(path: Path, reader: int) -> bool:
+    if hasattr(os, "fork"):
+        os.set_blocking(reader, False)
+    try:
+        os.read(reader, 1)
+    except BlockingIOError:
+        return False
+    os.close(reader)
+    shutil.rmtree(path, ignore_errors=True)
+    return True
