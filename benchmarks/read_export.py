@@ -1,4 +1,4 @@
-"""Rates of reading and of exporting, in GB of float64 values per second, with 1 and 2 threads."""
+"""Rates of reading and exporting, in GB of float64 values per second on 1 and 2 threads; the cost of run files."""
 
 import argparse
 import shutil
@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from measuring import BIN, run_process
 
 import plomdist
 from plomdist.arrays import slices
@@ -68,11 +69,26 @@ def time_export(path: Path, rows: int, width: int) -> None:
     print(f"export {path.suffix:8} {rows:7} x {width:6} {rates(8 * rows * width, export)}")
 
 
+def time_run_files(folder: Path, count: int, side: int) -> None:
+    """`plomdist learn` on `count` files of side × side, whose fields depend on three inputs."""
+    y, x = np.mgrid[0 : 1 : side * 1j, 0 : 1 : side * 1j]
+    (folder / "runs").mkdir()
+    for number, (a, b, c) in enumerate(np.random.default_rng(0).random((count, 3))):
+        np.save(folder / f"runs/{number}.npy", np.where(x + y < 0.2, np.nan, a * np.sin(2 * b * x) + c * y))
+    learn = run_process(BIN / "plomdist", "learn", folder / "runs", "--out", folder / "run.zarr", "--samples", 1000)
+    print(f"{count:5} runs of {side**2:9}: learn {learn.seconds:.2f} s", end=" ")
+    print(f"in {learn.peak_bytes / 1e6:.0f} MB", flush=True)
+    for name in ("runs", "run.zarr"):
+        shutil.rmtree(folder / name)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--width", type=int, default=420_000)
     width = parser.parse_args().width
     with tempfile.TemporaryDirectory() as scratch:
+        for count, side in ((200, 70), (2000, 70), (100, 500), (100, 1000)):
+            time_run_files(Path(scratch), count, side)
         time_reading(Path(scratch), width)
         for suffix in (".zarr", ".npy"):
             time_export(Path(scratch, "out" + suffix), 200, width)

@@ -13,7 +13,7 @@ from plomdist.cli.main import build_parser
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-WALKTHROUGHS = {"README.md", "tutorial.md"}  # their commands run too; other pages' have placeholders
+WALKTHROUGHS = {"README.md", "data.md", "tutorial.md"}  # their commands run too; other pages' have placeholders
 ENVIRONMENT = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 
 

@@ -1,7 +1,5 @@
 """Other people's tables, as they saved them, through the command line."""
 
-import functools
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,16 +13,6 @@ FILES = [name for name in TABLES if (SHARED_DATA / name).exists()]
 pytestmark = pytest.mark.skipif(not FILES, reason="the public tables are not beside the checkout")
 
 
-def learn(file, out):
-    assert main(["learn", str(file), "--out", str(out), "--samples", "10000"]) == 0
-    return out
-
-
-@pytest.fixture(scope="module")
-def clean_run(tmp_path_factory):
-    return functools.cache(lambda name: learn(SHARED_DATA / name, tmp_path_factory.mktemp("run") / "run.zarr"))
-
-
 def read_with_pandas(name):
     if name.endswith(".txt"):
         return pd.read_csv(SHARED_DATA / name, sep="\t", header=None).add_prefix("column_")
@@ -33,8 +21,9 @@ def read_with_pandas(name):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_a_table_goes_through_and_keeps_its_spread(name, clean_run, tmp_path):
-    run, data = str(clean_run(name)), read_with_pandas(name)
+def test_a_table_goes_through_and_keeps_its_spread(name, tmp_path):
+    run, data = str(tmp_path / "run.zarr"), read_with_pandas(name)
+    assert main(["learn", str(SHARED_DATA / name), "--out", run, "--samples", "10000"]) == 0
     assert main(["report", run, "--out", str(tmp_path / "report.html")]) == 0
     assert main(["export", run, "--out", str(tmp_path / "samples.csv")]) == 0
     verdict = "caution" if name == "DL_summary.csv" else "sound"  # all discrete, so its samples are copies
@@ -50,6 +39,27 @@ def test_a_table_goes_through_and_keeps_its_spread(name, clean_run, tmp_path):
     for column in data.columns[data.nunique() <= 25]:
         wanted, found = (table[column].value_counts(normalize=True).to_dict() for table in (data, samples))
         assert found == pytest.approx(wanted, abs=1e-3), column
+
+
+OTHERS = {
+    "al5083_design.txt al5083_features_104.csv": (1000, 21),
+    "qfem0022_inputTab.out qfem0022_outputTab.out": (50, 6),
+    "dakotaTab_qfem0018.out": (23, 349),
+    "dakotaTab_qfem0019.out": (10, 350),
+    "fair_parameters.csv": (841, 86),
+    "flame.csv": (1500, 37),
+}
+
+
+@pytest.mark.parametrize("names", OTHERS)
+def test_other_tables_are_read_with_no_option(names):
+    paths = [SHARED_DATA / name for name in names.split()]
+    tables = [pd.read_csv(path, sep="," if "," in path.read_text() else r"\s+") for path in paths]
+    data = plomdist.read(paths)
+    assert data.shape == OTHERS[names]
+    expected = pd.concat(tables, axis=1).iloc[:, -data.shape[1] :]
+    assert data.columns.names == [name.lstrip("%") for name in expected]
+    np.testing.assert_allclose(data.to_numpy(), expected.to_numpy(float), rtol=1e-12)
 
 
 def as_text(rows, delimiter, ending="\n"):
@@ -78,7 +88,7 @@ VARIANTS = {
 
 @pytest.mark.parametrize("variant", [*VARIANTS, "parquet"])
 @pytest.mark.parametrize("name", FILES)
-def test_a_variant_gives_the_same_samples(name, variant, clean_run, tmp_path):
+def test_a_variant_gives_the_same_data(name, variant, tmp_path):
     has_header = name.endswith(".csv")
     rows = [line.split("," if has_header else "\t") for line in (SHARED_DATA / name).read_text().splitlines()]
     header, body = rows[:has_header], rows[has_header:]
@@ -88,7 +98,7 @@ def test_a_variant_gives_the_same_samples(name, variant, clean_run, tmp_path):
         pd.DataFrame(values, columns=names).to_parquet(file := tmp_path / "table.parquet")
     else:
         (file := tmp_path / name).write_bytes(VARIANTS[variant](header, body).encode())
-    learned, clean = plomdist.load(learn(file, tmp_path / "run.zarr")), plomdist.load(clean_run(name))
-    np.testing.assert_array_equal(learned.to_numpy(), clean.to_numpy())
+    data, clean = plomdist.read(file), plomdist.read(SHARED_DATA / name)
+    np.testing.assert_array_equal(data.to_numpy(), clean.to_numpy())
     if has_header and variant != "no header":
-        assert [label.removeprefix("é ") for label in learned.model.columns.names] == clean.model.columns.names
+        assert [label.removeprefix("é ") for label in data.columns.names] == clean.columns.names

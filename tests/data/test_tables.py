@@ -115,6 +115,10 @@ def test_a_numeric_line_above_a_narrow_table(table):
     assert table("Seed,12\n# of storeys,b\n2,3\n4,5\n7,1\n").columns.names == ["# of storeys", "b"]
 
 
+def test_a_fields_cell_needs_no_quotes(table):
+    assert table("T[3,4], T[:,0],n\n" + BODY).columns.names == ["T[3,4]", "T[:,0]", "n"]
+
+
 def test_another_encoding_is_named(table):
     with pytest.raises(PlomError, match=r"not UTF-8.*--encoding"):
         table(CLEAN, "cp1252")

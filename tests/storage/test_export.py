@@ -97,6 +97,38 @@ def test_xarray_opens_fields(tmp_path, monkeypatch):
     assert np.array_equal(found.samples.sel(column="p/q"), values[:, 11])
 
 
+WORDS = ["=oak", "a,b", "béton"]
+
+
+def expand_words(indices, latent):
+    values = expand(indices, latent)
+    values[:, indices == 1] = (np.abs(latent[:, :1]) * 10).astype(int) % 3
+    values[:, indices == 2] = np.where(latent[:, :1] > 1, np.nan, 1.5)
+    return values
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".zarr", ".xlsx", ".nc"])
+def test_categories_are_text_and_absent_values_stay_so(tmp_path, suffix):
+    columns = Columns.named(["x", "kind", "y"]).marked({1: WORDS})
+    expected = run_export(tmp_path / f"a{suffix}", columns, expand=expand_words)
+    data = read(tmp_path / f"a{suffix}", columns=["x", "kind", "y"], missing="failed")
+    assert data.columns.categories == {1: WORDS}
+    np.testing.assert_allclose(data.to_numpy()[:, :3], expected, rtol=1e-15)
+
+
+@pytest.mark.filterwarnings("ignore:Unable to decode time")
+@pytest.mark.parametrize("suffix", [".zarr", ".nc"])
+def test_far_dates_and_awkward_names_and_attributes(tmp_path, monkeypatch, suffix):
+    use_small_tiles(monkeypatch)
+    times = np.array(["2020-01-01", "2300-03-01"], "M8[s]")
+    attrs = {"units": "m", "_FillValue": [-1.0], "settings": {"fast": True}}
+    columns = Columns([Field("a/u", (2, 5), ("t", "x"), attrs), NAMES], None, {"t": Coordinate(("t",), times)})
+    values = run_export(tmp_path / f"a{suffix}", columns)
+    with xr.open_dataset(tmp_path / f"a{suffix}", decode_times=xr.coders.CFDatetimeCoder(time_unit="s")) as found:
+        assert np.array_equal(found.t, times) and found.a_u.units == "m"
+        assert np.array_equal(found.a_u.values.reshape(50, 10), values[:, :10])
+
+
 @pytest.fixture(scope="module")
 def saved_run(tmp_path_factory):
     values = np.random.default_rng(0).standard_normal((30, 5))

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -15,6 +16,7 @@ from plomdist.errors import PlomError
 SPACES = " "
 _COMPRESSED = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": SPACES, "spaces": SPACES}
+_SUBSCRIPTED = re.compile(r"(?<![^,]) *(\w[^,\[]*\[[-\d: ]+(?:,[-\d: ]+)+\])(?= *(,|$))")  # T[3,4] is one cell
 _NOT_READ = (".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".json")
 
 Row = tuple[int, list[str]]  # its line, counted from 1, and its cells
@@ -78,6 +80,8 @@ def read_text(path: str, encoding: str | None = None) -> str:
 def _split(lines: Sequence[str], delimiter: str) -> Iterator[Row]:
     if delimiter == SPACES:
         lines = [line.replace("\t", " ").strip() for line in lines]
+    if delimiter == ",":
+        lines = [_SUBSCRIPTED.sub(r'"\1"', line) if "[" in line and '"' not in line else line for line in lines]
     reader = csv.reader((line + "\n" for line in lines), delimiter=delimiter, skipinitialspace=True)
     for cells in reader:
         yield reader.line_num, cells
