@@ -59,6 +59,7 @@ class MpiEngine(Engine):
                 return self.comm.recv(source=owner, tag=_SUM_TAG)
             return add(*map(value_of, children(node)))
 
+        # This rank's highest nodes go to the owners of their parents.
         sends, share = [], self._share(count)
         while share:
             node = share[:1]

@@ -13,7 +13,7 @@ from plomdist.arrays import Array
 from plomdist.errors import PlomError
 from plomdist.storage.chunks import StoredArray, damaged
 from plomdist.storage.files import remove_drafts, write_atomically
-from plomdist.storage.workspace import Identity, partial_folder
+from plomdist.storage.staging import Identity, partial_folder
 
 FORMAT = 1
 _CHUNK_BYTES = 1 << 23

@@ -156,3 +156,11 @@ def test_a_zip_that_was_opened_for_writing_is_only_read(tmp_path):
             assert np.allclose(plomdist.PLoM().fit(array, engine).training_rows(), expected)
     assert path.read_bytes() == before
     assert np.array_equal(plomdist.read(path).to_numpy(), wide)
+
+
+def test_an_example_keeps_a_table_that_the_user_has_changed(tmp_path, capsys):
+    example = f"example helix --rows 30 --samples 60 --out {tmp_path}"
+    assert [main(example.split()) for _ in range(2)] == [0, 0]
+    (tmp_path / "training.csv").write_text("x,y,z\n1,2,3\n")
+    assert main(example.split()) == 1 and "has been changed" in capsys.readouterr().err
+    assert (tmp_path / "training.csv").read_text() == "x,y,z\n1,2,3\n"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import plomdist
 from plomdist.cli.engine_options import chosen_engine
-from plomdist.cli.examples.common import add_common_options, claim_folder, rerun_advice, write_table
+from plomdist.cli.examples.common import add_common_options, claim_folder, record_tables, rerun_advice, write_table
 from plomdist.cli.summary import summary
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def run(args: Namespace) -> None:
         pool.once(claim_folder, args.out)
         pool.once(write_table, data, training, names)
         pool.once(write_targets, table, targets, names[: ap1.N_Q])
+        pool.once(record_tables, args.out)
         settings = {"constraints": targets, "seed": args.seed, "engine": pool}
         learned = plomdist.learn(data, out, args.samples, overwrite=True, **settings)
         if args.figures:

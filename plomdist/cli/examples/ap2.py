@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import plomdist
 from plomdist.cli.convergence import describe_sizes
 from plomdist.cli.engine_options import chosen_engine
-from plomdist.cli.examples.common import add_common_options, at_least, claim_folder, rerun_advice
+from plomdist.cli.examples.common import add_common_options, at_least, claim_folder, record_tables, rerun_advice
 from plomdist.cli.summary import summary
 
 if TYPE_CHECKING:
@@ -83,6 +83,7 @@ def run(args: Namespace) -> None:
         )
         targets = moments_of(experiment)
         pool.once(write_targets, table, targets)
+        pool.once(record_tables, args.out)
         model = plomdist.PLoM(pca_tol=_PCA_TOL)
         learned = plomdist.learn(data, out, args.samples, model=model, constraints=targets, **common)
 

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING
 
 from plomdist import PlomError
 from plomdist.cli.engine_options import add_engine_options
+from plomdist.originals import marks_of
 
 if TYPE_CHECKING:
     from plomdist.arrays import Array
 
-_MARK = ".plomdist-example"
+_MARK = ".plomdist-example"  # it lists the marks of the tables that the example wrote
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -60,14 +61,28 @@ def claim_folder(folder: Path) -> None:
         if not (folder / _MARK).exists() and any(folder.iterdir()):
             raise PlomError(f"{folder} holds files that no example wrote. Give --out a new or empty folder.")
         (folder / _MARK).touch()
+        known = (folder / _MARK).read_text().split()
+        for table in _tables(folder):
+            if not set(marks_of([table])) <= set(known):
+                raise PlomError(f"{table} has been changed, and the example would replace it. Give --out a new folder.")
     except OSError as error:
         raise PlomError(f"Cannot write in {folder}: {error.strerror}. Give --out another folder.") from error
+
+
+def record_tables(folder: Path) -> None:
+    """Note the tables as the example's own, so that the next run may replace them."""
+    (folder / _MARK).write_text("\n".join(marks_of(_tables(folder))))
+
+
+def _tables(folder: Path) -> list[Path]:
+    return [folder / name for name in ("training.csv", "targets.csv") if (folder / name).exists()]
 
 
 def write_table(path: Path, values: "Array", names: Sequence[str]) -> None:
     import numpy as np
 
     np.savetxt(path, values, "%.17g", ",", header=",".join(names), comments="")
+    record_tables(path.parent)
 
 
 def rerun_advice(data: Path, samples: int, seed: int, *options: object) -> str:
