@@ -92,6 +92,25 @@ def test_two_fields_and_a_stray_file_in_one_folder(tmp_path):
     assert "mesh.npy" in " ".join(data.notes)
 
 
+def test_folders_that_hold_several_files_of_a_run(tmp_path):
+    save_runs(tmp_path, "case{}/t_0.npy"), save_runs(tmp_path, "case{}/t_1.npy")
+    for folder in tmp_path.iterdir():
+        (folder / "log.txt").write_text("solver started\nconverged\n")
+    for given in (tmp_path, list(tmp_path.iterdir())):
+        assert_holds(read(given), np.c_[ROWS, ROWS])
+    save_runs(tmp_path / "b", "batch1/{}.npy"), save_runs(tmp_path / "b", "batch2/{}.npy")
+    with pytest.raises(PlomError, match="a folder or a file"):
+        read(tmp_path / "b")
+    assert read(tmp_path / "b", stack=True).shape == (24, 30)
+
+
+def test_a_number_in_the_names_may_be_an_input(tmp_path):
+    for number, run in enumerate(RUNS, 1):
+        np.save(tmp_path / f"Re_{100 * number}.npy", run)
+    table = pd.DataFrame({"Re": np.arange(100, 1300, 100), "load": LOAD})
+    assert_holds(read([table[::-1], tmp_path]), np.c_[table, ROWS])
+
+
 KEYS = {
     "numbers": {"run": np.arange(1, 13)},
     "numbers under any name": {"Versuch": np.arange(1, 13)},
@@ -153,7 +172,7 @@ def test_a_few_numbered_files_are_ambiguous(tmp_path):
     paths = [tmp_path / f"features_{number}.csv" for number in (104, 105)]
     for path, values in zip(paths, (ROWS[:, 6:8], ROWS[:, 8:10]), strict=True):
         pd.DataFrame(values, columns=["V1", "V2"]).to_csv(path, index=False)
-    for given in (paths, [LOAD[:, None], *paths], list(RUNS[:5])):
+    for given in (paths, [LOAD[:, None], *paths], list(RUNS[:5]), [*RUNS, RUNS[0, :, 1:]]):
         with pytest.raises(PlomError, match=r"--stack.*--join"):
             read(given)
     joined = read(paths, join=True)

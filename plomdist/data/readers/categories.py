@@ -77,6 +77,7 @@ def _refuse_numbers_with_words(data: Dataset, index: int, counts: Counter[str], 
     numbers = {cell for cell, value in zip(cells, values, strict=True) if cell in counts and not np.isnan(value)}
     numbers = {cell for cell in numbers if cell.lower() not in ("true", "false")}
     among_numbers = 2 * sum(counts[cell] for cell in numbers) >= counts.total() or len(numbers) > len(words)
+    among_numbers |= bool((np.nan_to_num(values) % 1).any())
     quantities = [word for word in words if _is_quantity(word)]
     if not among_numbers and 2 * len(quantities) <= len(words):
         return

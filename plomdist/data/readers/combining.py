@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,8 +12,8 @@ from plomdist.data.readers import in_memory, run_names
 from plomdist.data.readers.dataset import Dataset, Options, join
 from plomdist.data.readers.formats import DATA_ENDINGS, open_one, reader_of_object
 from plomdist.data.readers.pairing import paired
-from plomdist.data.readers.refusals import listed, option
-from plomdist.data.readers.stacking import stack
+from plomdist.data.readers.refusals import NoNumbersError, listed, option
+from plomdist.data.readers.stacking import Stacked, stack
 from plomdist.errors import PlomError
 
 _MANY = 10  # so many inputs that are alike are runs, unless the other inputs say otherwise
@@ -27,7 +27,6 @@ def open_data(data: Any, options: Options) -> Dataset:
     if isinstance(data, Dataset):
         return data
     if isinstance(data, Mapping) and not reader_of_object(data):
-        options = replace(options, is_joined=len(data) > 1)
         pieces = [open_data(item, options).called(str(name), prefix=True) for name, item in data.items()]
         return join(paired(pieces, options.missing))
     if isinstance(data, str | os.PathLike):
@@ -36,7 +35,7 @@ def open_data(data: Any, options: Options) -> Dataset:
         return open_one(data, options)
     if all(isinstance(item, str) for item in data) and len(set(data)) < len(data) and not os.path.exists(data[0]):
         return open_one(data, options)  # the words of a category, not paths
-    found = _open_list(data, replace(options, is_joined=options.is_joined or len(data) > 1))
+    found = _open_list(data, options)
     return found[0][0] if len(found) == 1 else join(_named(found, options))
 
 
@@ -44,7 +43,8 @@ def _open_list(items: Sequence[Any], options: Options) -> list[Named]:
     items = [_located(item) if isinstance(item, str | os.PathLike) else item for item in items]
     alike = [] if options.join else _alike(items, options)
     grouped = {place for group in alike for place in group}
-    found = {place: _open_item(item, options) for place, item in enumerate(items) if place not in grouped}
+    paths = {item for item in items if isinstance(item, str)}
+    found = {place: _open_item(item, options, paths) for place, item in enumerate(items) if place not in grouped}
     counts = [piece.shape[0] for own in found.values() for piece, _ in own]
     for group in alike:
         members = [items[place] for place in group]
@@ -118,7 +118,7 @@ def _are_runs(members: list[Any], counts: list[int], options: Options) -> bool:
         return False  # they cannot be stacked
     if rows not in counts and (len(members) in counts or len(members) >= _MANY):
         return True
-    if rows in counts and len(members) not in counts and not isinstance(members[0], str):
+    if rows in counts and len(members) not in counts and len(members) < _MANY and not isinstance(members[0], str):
         return False
     what = listed([piece.origin for piece in pieces], 2) if isinstance(members[0], str) else "The arrays in the list"
     raise PlomError(
@@ -127,13 +127,13 @@ def _are_runs(members: list[Any], counts: list[int], options: Options) -> bool:
     )
 
 
-def _open_item(item: Any, options: Options) -> list[Named]:
+def _open_item(item: Any, options: Options, listed_too: Collection[Any] = ()) -> list[Named]:
     if not isinstance(item, str):
         return [(open_data(item, options), None)]
     if not _is_collection(item):
         return [(open_one(item, options), Path(item).stem)]
     if os.path.isdir(item):
-        return _open_runs(list(run_names.files_in(item, DATA_ENDINGS)), item, options)
+        return _open_runs(list(run_names.files_in(item, DATA_ENDINGS)), item, options, listed_too)
     paths = sorted(run_names.matching(item), key=run_names.natural)
     return _open_runs(_files_under(paths), item, options) if len(paths) > 1 else _open_item(paths[0], options)
 
@@ -144,18 +144,30 @@ def _files_under(paths: Sequence[str]) -> list[str]:
     ]
 
 
-def _open_runs(paths: list[str], where: str, options: Options) -> list[Named]:
+def _open_runs(paths: list[str], where: str, options: Options, listed_too: Collection[Any] = ()) -> list[Named]:
     """A folder's or a pattern's files."""
     if not paths:
         raise PlomError(f"{where} is not a zarr store, and holds no files of runs, such as .npy, .csv or .nc.")
     if options.join or len(paths) == 1:
         return [(open_one(path, options), Path(path).stem) for path in sorted(paths, key=run_names.natural)]
     groups, others = run_names.series(paths)
-    pieces = [_stacked(group, options) for group in groups]
+    logs = [group for group in groups if len(groups) > 1 and _is_log(group[0], options)]
+    pieces = [_stacked(group, options) for group in groups if group not in logs or logs == groups]
+    others = [path for path in [*others, *(group[0] for group in logs)] if path not in listed_too]
     if others:
         names = listed([os.path.relpath(path, os.path.commonpath(paths)) for path in others])
-        pieces[0] = pieces[0].noting(f"Left out files that are not named like the runs: {names}. To join one, list it.")
+        pieces[0] = pieces[0].noting(f"Left out files that are not one run each: {names}. To join one, list it.")
     return [(piece, None) for piece in pieces]
+
+
+def _is_log(path: str, options: Options) -> bool:
+    if DATA_ENDINGS.get(Path(path).suffix.lower(), "text_tables") != "text_tables" or not os.path.getsize(path):
+        return False
+    try:
+        open_one(path, replace(options, single_run=True))
+    except NoNumbersError:
+        return True
+    return False
 
 
 def _stacked(runs: list[Any], options: Options) -> Dataset:
@@ -166,6 +178,11 @@ def _stacked(runs: list[Any], options: Options) -> Dataset:
     if _is_collection(runs[0]):
         pieces = _open_runs(_files_under(runs), origin, options)
         return join(paired([piece for piece, _ in pieces], options.missing))
+    if run_names.repeats_in_folders(runs) and not options.stack:
+        raise PlomError(
+            f"The folders in {origin} hold files of the same names, so a run may be a folder or a file. If each file "
+            f"is one run, use {option('stack', True)}. Otherwise give a pattern for each field, such as */t_0.npy."
+        )
     return stack(runs, run_names.run_names(runs), open_run, run_names.shared_name(runs), f"{origin}/")
 
 
@@ -176,8 +193,11 @@ def _named(found: list[Named], options: Options) -> list[Dataset]:
     labels = Counter(label for piece, _ in found if not piece.is_one_array for label in piece.columns.spans)
     pieces = []
     for place, (piece, name) in enumerate(found):
-        clashes = options.join and any(labels[label] > 1 for label in piece.columns.spans)
-        if name and files[name] == 1:
+        repeated = [label for label in piece.columns.spans if labels[label] > 1]
+        clashes = options.join and bool(repeated)
+        if isinstance(piece.source, Stacked) and repeated == list(piece.columns.spans) and len(repeated) == 1:
+            piece = piece.called(f"{repeated[0]}_field", prefix=True)  # as for Re_100.npy beside a column Re
+        elif name and files[name] == 1:
             piece = piece.called(name, prefix=clashes)
         elif piece.is_one_array or clashes:
             piece = piece.called(f"array_{place}", prefix=clashes)

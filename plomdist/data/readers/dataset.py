@@ -34,12 +34,11 @@ class Options:
     join: bool = False
     numbered_header: bool = True  # whether a first row of numbers may be a header
     single_run: bool = False  # all that the file holds is one row
-    is_joined: bool = False  # the file is one of several
 
     @property
     def keeps_empty_rows(self) -> bool:
         """Whether a table's line such as `,,,` is a masked row of a grid or a failed run, and not just a gap."""
-        return self.single_run or (self.missing == "failed" and self.is_joined)
+        return self.single_run or self.missing == "failed"
 
     def sample_axis(self, dimensions: int) -> int | None:
         return None if self.single_run else dimensions - 1 if self.samples_in_columns else 0
@@ -47,7 +46,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Flaw:
-    """Why a table's column may be unfit to learn from: "counter", "label", "empty", "text" or "missing"."""
+    """Why a table's column is not plain numbers: "counter", "label", "category", "empty", "text" or "missing"."""
 
     kind: str
     rows: dict[int, str] = field(default_factory=dict)  # where the cells at fault are, in words
@@ -159,8 +158,8 @@ def join(pieces: Sequence[Dataset], origin: str | None = None) -> Dataset:
         pieces[0],
         source=Joined([piece.source for piece in pieces]) if len(pieces) > 1 else pieces[0].source,
         columns=Columns.joined([piece.columns for piece in pieces]),
-        origin=origin or " + ".join(piece.origin for piece in pieces),
-        notes=[note for piece in pieces for note in piece.notes],
+        origin=origin or " + ".join(dict.fromkeys(piece.origin for piece in pieces)),
+        notes=list(dict.fromkeys(note for piece in pieces for note in piece.notes)),
         flaws={start + i: flaws for piece, start in placed for i, flaws in piece.flaws.items()},
         texts={start + i: cells for piece, start in placed for i, cells in piece.texts.items()},
         row_names=next((piece.row_names for piece in pieces if piece.row_names), None),

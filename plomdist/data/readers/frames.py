@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas
 
-from plomdist.data.readers.dataset import Dataset, Options
+from plomdist.data.readers.dataset import Dataset, Flaw, Options
 from plomdist.data.readers.numbers import to_number
 from plomdist.data.readers.refusals import listed
 from plomdist.data.readers.table_columns import Table, from_table
@@ -39,6 +39,9 @@ def open_object(data: Any, options: Options, origin: str = "the DataFrame", save
         if None in numbers:
             texts[column] = cells
     data = from_table(Table(values, names, texts, "row {}".format, origin, saved), options)
+    for column in texts.keys() & np.flatnonzero(frame.dtypes == "category").tolist():
+        if not options.single_run and frame.iloc[:, column].nunique() > 1:
+            data.flaws[column].append(Flaw("category"))
     if (isinstance(frame.index, pandas.RangeIndex) and frame.index.name is None) or options.single_run:
         return data
     if named := [repr(name) for name in frame.index.names if name is not None]:

@@ -41,7 +41,7 @@ def pick(data: Dataset, choice: Choice, *, check_written: bool) -> Dataset:
         data, down, across = resolve_weights(data, choice.weights, down, across)
     data, across = _without_idle_columns(data, across, choice.columns)
     declared = data.columns.resolve(() if choice.categories is None else choice.categories)
-    data, across = with_categories(data, down, across, declared)
+    data, across = with_categories(data, down, across, np.append(declared, list(data.flawed("category"))))
     _check_some_left(data, down, across)
     unwritten = _unwritten(data, down, across, choice) if check_written else []
     if choice.missing == "refuse":
@@ -183,6 +183,11 @@ def _with_failures(data: Dataset, down: Array, across: Array, found: Absences) -
         absences.refuse_missing_cells(data, down, scattered, remedies)
         rows = Absences.of(Picked(data.source, down, scattered)).in_row > 0
         raise absences.refusal_of(data, down[rows], scattered, remedies)
+    if (outputs | mask).all():
+        raise PlomError(
+            f"In {data.origin}, {rows_named(data, down[failed])} are empty, so nothing says where those runs failed. "
+            "Give their inputs too, or leave them out with --missing drop-rows."
+        )
     if (~failed).sum() < 3:
         raise PlomError(
             f"All but {(~failed).sum()} of the runs in {data.origin} lack values, which leaves too few to learn from."

@@ -17,6 +17,10 @@ class UnclearError(PlomError):
         return " ".join(self.args)
 
 
+class NoNumbersError(PlomError):
+    """A text file that holds no table, such as a solver's log."""
+
+
 @contextmanager
 def refusing_unreadable(name: str) -> Iterator[None]:
     """Each library has its own exceptions for a damaged file, and few of them are documented."""

@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-_DIGITS = re.compile(r"(\d+)")
+_NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
 _GENERIC = {"", "run", "case", "sim", "simulation", "sample", "member", "job", "out", "output", "result", "results"}
 
 
-def natural(name: str) -> tuple[list[str | int], str]:
+def natural(name: str) -> tuple[list[str | float], str]:
     """A sort key by which run_2 comes before run_10."""
-    return [int(part) if i % 2 else part.casefold() for i, part in enumerate(_DIGITS.split(name))], name
+    return [float(part) if i % 2 else part.casefold() for i, part in enumerate(_NUMBER.split(name))], name
 
 
 def is_zarr(path: str) -> bool:
@@ -40,8 +40,21 @@ def numbered_alike(paths: Iterable[str]) -> list[list[str]]:
     """The paths grouped by what they are without their numbers, each group in natural order."""
     groups = defaultdict(list)
     for path in paths:
-        groups[re.sub(r"\d+(\.\d+)?", "#", path[: len(path) - len(_suffix(path))]), _suffix(path)].append(path)
-    return [sorted(group, key=natural) for group in groups.values()]
+        groups[_NUMBER.sub("#", _bare(path)), _suffix(path)].append(path)
+    return [own for group in groups.values() for own in _by_file_name(sorted(group, key=natural))]
+
+
+def repeats_in_folders(paths: Sequence[str]) -> bool:
+    """Whether both the folders and the files are numbered, as in case_1/t_0, case_1/t_1, case_2/t_0..."""
+    return 1 < len(set(map(os.path.basename, paths))) < len(paths)
+
+
+def _by_file_name(paths: list[str]) -> list[list[str]]:
+    """Many folders that hold the same few files are runs, and each of those files is a field."""
+    names = dict.fromkeys(map(os.path.basename, paths))
+    if not repeats_in_folders(paths) or len(names) >= len(set(map(os.path.dirname, paths))):
+        return [paths]
+    return [[path for path in paths if os.path.basename(path) == name] for name in names]
 
 
 def series(paths: Sequence[str]) -> tuple[list[list[str]], list[str]]:
@@ -61,7 +74,7 @@ def series(paths: Sequence[str]) -> tuple[list[list[str]], list[str]]:
 
 def run_names(paths: Sequence[str]) -> list[str]:
     """The part of each path that tells it from the others: a file's name without its ending, or a folder's."""
-    parts = [Path(path[: len(path) - len(_suffix(path))]).parts for path in paths]
+    parts = [Path(_bare(path)).parts for path in paths]
     if len({len(own) for own in parts}) > 1:
         return [os.path.relpath(os.path.join(*own), os.path.commonpath(paths)) for own in parts]
     varying = [level for level, names in enumerate(zip(*parts, strict=True)) if len(set(names)) > 1] or [-1]
@@ -71,7 +84,7 @@ def run_names(paths: Sequence[str]) -> list[str]:
 
 def run_numbers(names: Sequence[str]) -> list[float] | None:
     """The one number by which the names differ, if there is one."""
-    found = [[float(number) for number in re.findall(r"\d+(?:\.\d+)?", name)] for name in names]
+    found = [[float(number) for number in _NUMBER.findall(name)] for name in names]
     if len({len(own) for own in found}) > 1:
         return None
     distinct = [list(numbers) for numbers in zip(*found, strict=True) if len(set(numbers)) == len(names)]
@@ -80,7 +93,7 @@ def run_numbers(names: Sequence[str]) -> list[float] | None:
 
 def shared_name(paths: Sequence[str]) -> str:
     """What to call the array in each file: `T` for T_001.npy, and the folder's name for run_001.npy."""
-    levels = zip(*(reversed(Path(path[: len(path) - len(_suffix(path))]).parts) for path in paths), strict=False)
+    levels = zip(*(reversed(Path(_bare(path)).parts) for path in paths), strict=False)
     for names in levels:
         words = (
             {re.sub(r"[\W_]*\d+[\W_]*", "_", name).strip("_") for name in names} if len(set(names)) > 1 else {*names}
@@ -93,6 +106,10 @@ def shared_name(paths: Sequence[str]) -> str:
 def _same_numbers(groups: list[list[str]]) -> bool:
     numbers = [set(run_numbers(run_names(group)) or ()) for group in groups]
     return len(groups) > 1 and all(2 * len(own & numbers[0]) > len(own) for own in numbers)
+
+
+def _bare(path: str) -> str:
+    return path[: len(path) - len(_suffix(path))]
 
 
 def _suffix(path: str) -> str:

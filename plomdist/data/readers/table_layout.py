@@ -10,7 +10,7 @@ from plomdist.arrays import Array
 from plomdist.data.readers.cells import Row
 from plomdist.data.readers.dataset import Options
 from plomdist.data.readers.numbers import is_number, is_text
-from plomdist.data.readers.refusals import UnclearError, option
+from plomdist.data.readers.refusals import NoNumbersError, UnclearError, option
 from plomdist.errors import PlomError
 
 _UNIT = re.compile(
@@ -33,7 +33,7 @@ def find_header(rows: Sequence[Row], options: Options, origin: str) -> tuple[Row
     numeric = [i for i, count in counts.items() if 2 * count >= max(counts.values())]
     start = next((i for i, (_, cells) in enumerate(rows) if _is_data(cells, numeric)), None)
     if start is None:
-        raise PlomError(
+        raise NoNumbersError(
             f"No rows of numbers were found in {origin}. If it has some, say what separates them with "
             f"{option('delimiter')}."
         )

@@ -81,7 +81,7 @@ def from_variables(found: Mapping[str, Variable], options: Options, path: str) -
         data = data.noting(f"Took the dimension {sample_dim!r} to count the samples.")
     others = [repr(name) for name in found if name not in {*pieces, *along_fields, sample_dim}]
     if others and not options.variables:
-        data = data.noting(f"Left out of {origin}, as no array of numbers or words for each sample: {listed(others)}.")
+        data = data.noting(f"Left out of {origin}, as coordinates or as no data for each sample: {listed(others)}.")
     return data
 
 
