@@ -48,7 +48,10 @@ class Distribution:
         if not self.warps:
             return np.clip(self.centre, *self.admissible.bounds)
         values, shares = self._quadrature(self.noise, nodes)
-        return np.clip(shares @ values, *self.admissible.bounds)
+        means = shares @ values
+        for column, (values, shares) in self._discrete.items():
+            means[:, column] = shares @ values
+        return np.clip(means, *self.admissible.bounds)
 
     def standard_error(self) -> Array:
         """(P, k), of the mean."""
@@ -169,7 +172,7 @@ class Distribution:
     def _discrete(self) -> dict[int, tuple[Array, Array]]:
         """For each column with few values: those, and their (P, values) probabilities."""
         few = self.admissible.few_levels
-        return {column: (values, self._shares(column, values)) for column, values in few.items()}
+        return {column: (values, self._shares(column, self.warps.of_column(column, values))) for column, values in few.items()}
 
     def _shares(self, column: int, values: Array) -> Array:
         """Rounding to few values would move the mean, so the residuals slide until it is right again."""

@@ -160,7 +160,7 @@ class ProcessEstimator(Estimator):
         groups = []
         for places in blocks:
             if self._is_wide[parts[places[0]]]:
-                tuning = self._tuning_of(int(parts[places[0]]), pool, scatter)
+                tuning = self._tuning_of(int(parts[places[0]]), pool)
                 fit = partial(_fit_block, partial(tuning.fit, scatter=scatter), self.runs.are_training, indices[places])
                 groups.append(Group(places, fit, tuning.neighbours))
             else:
@@ -182,11 +182,9 @@ class ProcessEstimator(Estimator):
         neighbours = response.scatter.neighbours if response.scatter else len(self.runs)
         return Group(places, partial(_ready, response), neighbours)
 
-    def _tuning_of(self, part: int, pool: Engine, scatter: bool) -> Tuning:
+    def _tuning_of(self, part: int, pool: Engine) -> Tuning:
         if part not in self._shared:
-            self._shared[part] = pool.once(Tuning, self.sites, *self.runs.take(probes(self.runs, part, self.given)))
-        if scatter and not self._shared[part].noise_smoother:
-            self._shared[part] = pool.once(self._shared[part].with_scatter)
+            self._shared[part] = pool.once(_tune_shared, self.sites, *self.runs.take(probes(self.runs, part, self.given)))
         return self._shared[part]
 
 
@@ -204,6 +202,10 @@ def _admissible_for(values: Array) -> Admissible:
     if not np.isin(values, (0, 1)).all():
         return Admissible.anything(1)
     return Admissible(np.array([[0.0], [1.0]]), np.array([[0.0], [1.0]]), {0: np.array([0.0, 1.0])})
+
+
+def _tune_shared(sites: Sites, values: Array, admissible: Admissible) -> Tuning:
+    return Tuning(sites, values, admissible).with_scatter()
 
 
 def _tune_and_fit(item: tuple[Array, Admissible, Any], sites: Sites, scatter: bool) -> tuple[Any, Response]:

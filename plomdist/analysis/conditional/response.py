@@ -110,8 +110,8 @@ class Response:
 
     def _admitted(self, centre: Array, places: Places) -> Array:
         """A discrete column's mean fixes its spread, so beyond the support it fades to the overall mean."""
-        is_warped = np.isfinite(self.warps.bounds(len(self.std))).any(axis=0)
-        centre = np.where(is_warped, centre, np.clip(centre, *self.admissible.bounds))
+        is_bent = np.isfinite(self.warps.bounds(len(self.std)))
+        centre = np.clip(centre, *np.where(is_bent, [[-np.inf], [np.inf]], self.warps.forward(self.admissible.bounds)))
         discrete, fading = list(self.admissible.few_levels), np.minimum(extrapolation_error(places.excess), 1)
         centre[:, discrete] += fading * (self.surface.offset[discrete] - centre[:, discrete])
         return centre

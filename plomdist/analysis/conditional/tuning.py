@@ -58,7 +58,7 @@ def choose_bend(sites: Sites, values: Array, admissible: Admissible) -> tuple[Be
             break
         smoother = sites.smoother_for(covariances[trial], values.shape[1])
         for bend, own in warps.items():
-            score = _held_out_likelihood(smoother, values, own, scored) / sites.repeats - _CLEAR_GAIN * bool(own)
+            score = _held_out_likelihood(smoother, values, own, scored) / sites.repeats - _CLEAR_GAIN * (bend != Bend())
             scores[bend] = max(scores[bend], score)
         # The first covariance favours the straight line, so one bend is always tuned too.
         trial = max(list(scores)[len(covariances) == 1 :], key=scores.__getitem__)
@@ -82,11 +82,12 @@ class Tuning:
     ) -> None:
         self.sites = sites
         self.bend, self.covariance = chosen or choose_bend(sites, values, admissible)
-        self.warped = _standardised(ColumnWarps.of(self.bend, values, admissible).forward(values))
+        warps = ColumnWarps.of(self.bend, values, admissible)
+        self.warped = _standardised(warps.forward(values))
         self.smoother = sites.smoother_for(self.covariance, values.shape[1])
         self.noise_smoother: Smoother | None = None
         self.neighbours, self.is_level_flat = len(values), False
-        if self.bend != Bend():  # a mean then depends on the scatter
+        if warps:  # a mean then depends on the scatter
             self.with_scatter()
 
     def with_scatter(self) -> "Tuning":

@@ -11,6 +11,7 @@ from plomdist.reduction.warps import POWERS, Warp, likeliest_warp
 
 _LEAST_RATIO = 1.3  # of the farthest value's distance from a bound to the nearest's; below it no warp bends much
 _LEAST_SKEW = 0.5
+_UNEVEN = 10  # the widest gap between levels, over the narrowest
 
 
 class Bend(NamedTuple):
@@ -21,16 +22,40 @@ class Bend(NamedTuple):
 
 
 @dataclass(frozen=True)
+class RankWarp:
+    """Spaces a discrete column's levels evenly, with straight lines between them."""
+
+    levels: Array
+
+    def forward(self, values: Array) -> Array:
+        return np.interp(values, self.levels, np.arange(len(self.levels)))
+
+    def inverse(self, warped: Array) -> Array:
+        return np.interp(warped, np.arange(len(self.levels)), self.levels)
+
+    def log_slope(self, values: Array) -> Array:
+        return -np.log(np.diff(self.levels))[np.searchsorted(self.levels[1:-1], values)]
+
+
+@dataclass(frozen=True)
 class ColumnWarps:
     """Rising maps of k columns, along the last axis. The columns that no part names stay as they are."""
 
-    parts: tuple[tuple[Array, Warp], ...] = ()  # positions, and a warp whose bound and reach may be arrays
+    parts: tuple[tuple[Array, Warp | RankWarp], ...] = ()  # positions, and a warp whose bound and reach may be arrays
 
     @classmethod
     def of(cls, bend: Bend, values: Array, admissible: Admissible) -> "ColumnWarps":
-        """`bend` for those columns of `values` (rows, k) that have a bound on its side."""
+        """`bend` for those columns of `values` (rows, k) that have a bound on its side.
+
+        Columns with few levels take no bend. If those levels are very uneven, their ranks stand for them.
+        """
+        ranked = tuple(
+            (np.array([column]), RankWarp(levels))
+            for column, levels in admissible.few_levels.items()
+            if np.diff(levels).max() > _UNEVEN * np.diff(levels).min()
+        )
         if bend.power == 1:
-            return cls()
+            return cls(ranked)
         ends = np.array([values.min(axis=0), values.max(axis=0)])
         bound: Any = _anchors(ends, admissible)[bend.side]
         near, far = ends[bend.side] - bound, ends[1 - bend.side] - bound
@@ -38,7 +63,8 @@ class ColumnWarps:
         can_bend[list(admissible.few_levels)] = False
         powers = np.where((near == 0) & (bend.power == 0), POWERS[-2], bend.power)  # 0 has no logarithm
         chosen = {power: np.flatnonzero(can_bend & (powers == power)) for power in POWERS}
-        return cls(tuple((at, Warp(power, bound[at], 2 * far[at])) for power, at in chosen.items() if len(at)))
+        bent = [(at, Warp(power, bound[at], 2 * far[at])) for power, at in chosen.items() if len(at)]
+        return cls((*ranked, *bent))
 
     @classmethod
     def for_inputs(cls, values: Array, admissible: Admissible) -> "ColumnWarps":
@@ -58,15 +84,21 @@ class ColumnWarps:
     def inverse(self, warped: Array) -> Array:
         return self._each("inverse", warped, warped)
 
+    def of_column(self, column: int, values: Array) -> Array:
+        """`forward` for the `values` of one column that has few levels."""
+        own = [warp for at, warp in self.parts if isinstance(warp, RankWarp) and at[0] == column]
+        return own[0].forward(values) if own else values
+
     def log_slope(self, values: Array) -> Array:
         """The logarithm of the derivative of `forward`."""
         return self._each("log_slope", values, np.zeros_like(values))
 
     def bounds(self, count: int) -> Array:
-        """(2, count) low and high ends of what `inverse` can give."""
+        """(2, count) low and high bounds that the columns bend towards; infinite where they do not."""
         bounds = np.tile([[-np.inf], [np.inf]], count)
         for at, warp in self.parts:
-            bounds[np.less(warp.reach, 0).astype(int), at] = warp.bound
+            if isinstance(warp, Warp):
+                bounds[np.less(warp.reach, 0).astype(int), at] = warp.bound
         return bounds
 
     def _each(self, method: str, values: Array, otherwise: Array) -> Array:
