@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from plomdist.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from plomdist.analysis.chaos.expansion import Chaos as Chaos
     from plomdist.analysis.conditional.derived import Derived as Derived
     from plomdist.analysis.conditional.given import Conditional as Conditional
     from plomdist.analysis.optimization.measures import Mean as Mean
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from plomdist.analysis.optimization.optimum import Optimum as Optimum
     from plomdist.analysis.optimization.search import optimize as optimize
     from plomdist.analysis.quality.figures import Quality as Quality
+    from plomdist.analysis.sensitivity.indices import Sensitivity as Sensitivity
     from plomdist.constraints import Constraint as Constraint
     from plomdist.constraints import Expectation as Expectation
     from plomdist.constraints import Linear as Linear
@@ -63,6 +65,8 @@ _HOMES = {
     "validate": "studies.validation",
     "Conditional": "analysis.conditional.given",
     "Derived": "analysis.conditional.derived",
+    "Chaos": "analysis.chaos.expansion",
+    "Sensitivity": "analysis.sensitivity.indices",
     "Mean": "analysis.optimization.measures",
     "Probability": "analysis.optimization.measures",
     "Quantile": "analysis.optimization.measures",

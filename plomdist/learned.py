@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plomdist.analysis.conditional.given import Conditional
 from plomdist.analysis.quality.figures import Quality
@@ -18,6 +18,12 @@ from plomdist.results.samples import Samples
 from plomdist.storage.export.writing import export_samples
 from plomdist.storage.store import Store, recognise_store
 from plomdist.storage.workspace import workspace
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from plomdist.analysis.chaos.expansion import Chaos
+    from plomdist.analysis.sensitivity.indices import Sensitivity
 
 _ROWS_SHOWN = 5
 _COLUMNS_SHOWN = 8
@@ -45,6 +51,36 @@ class Learned(Samples):
     def given(self, columns: Any, points: Any, **options: Any) -> Conditional:
         """The conditional law of the other columns, at each row of `points`, (P, len(columns))."""
         return Conditional(self, columns, points, **options)
+
+    def sensitivity(
+        self, outputs: Any = None, inputs: Any = None, *, seed: int = 0, engine: Any = None
+    ) -> "Sensitivity":
+        """First-order and total Sobol indices, (outputs, inputs), with their errors.
+
+        outputs: columns, or a `Derived` function of columns; None means all but the inputs.
+        inputs: by default, `model.inputs_`.
+        """
+        from plomdist.analysis.sensitivity.indices import sensitivity
+
+        return sensitivity(self, outputs, inputs, seed, engine)
+
+    def chaos(self, outputs: Any = None, inputs: Any = None, *, engine: Any = None) -> "Chaos":
+        """A polynomial surrogate whose terms are chosen on held-out rows. The arguments are those of `sensitivity`."""
+        from plomdist.analysis.chaos.expansion import chaos
+
+        return chaos(self, outputs, inputs, engine)
+
+    def suggest(
+        self, count: int, outputs: Any = None, inputs: Any = None, *, seed: int = 0, engine: Any = None
+    ) -> "pd.DataFrame":
+        """The `count` inputs whose simulation would most reduce the errors of `outputs`, the most useful first.
+
+        The table's last column, `suggested`, marks the runs. Keep it in the data, with 0 for other runs: the next
+        fit then learns the outputs from the marked runs, but not how likely their inputs are.
+        """
+        from plomdist.analysis.suggestion.next_runs import suggest
+
+        return suggest(self, count, outputs, inputs, seed, engine)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False, engine: Any = None) -> None:
         """Write a self-contained store.

@@ -9,7 +9,7 @@ import plomdist
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
 from plomdist.cli.inputs import SELECTOR_HELP
 from plomdist.cli.model_options import parse_bounds
-from plomdist.cli.prediction_options import NAMES, add_method_option
+from plomdist.cli.prediction_options import NAMES, add_method_option, parse_output
 from plomdist.errors import PlomError
 
 _NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?%?)\s*"
@@ -43,6 +43,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME=LOW:HIGH",
         help="the range to search for a design column (default: that of the data)",
     )
+    add(
+        "--confidence",
+        type=float,
+        metavar="P",
+        help="the probability, such as 0.9, with which all the limits must truly hold (default: their estimates must)",
+    )
     add("--discrete", **NAMES, default=[], help="design columns that may only take values found in the data")
     add("--seed", type=int, default=0, metavar="S", help="picks the search's random starts (default: 0)")
     add("--json", action="store_true", help="print the result for a program to read")
@@ -61,6 +67,7 @@ def run(args: argparse.Namespace) -> None:
             [_constraint(text, names) for text in args.subject_to],
             dict(map(parse_bounds, args.bounds)),
             maximize=args.minimize is None,
+            confidence=args.confidence,
             discrete=args.discrete,
             method=args.method,
             seed=args.seed,
@@ -69,7 +76,7 @@ def run(args: argparse.Namespace) -> None:
         if pool.is_root:
             print(json.dumps(result.to_json(), indent=2) if args.json else result, flush=True)
     if not result.feasible:
-        raise PlomError("No design meets every limit. Relax one of those that are violated above.")
+        raise PlomError(result.message)
 
 
 def _constraint(text: str, names: Any) -> Any:
@@ -87,14 +94,15 @@ def _measure(text: str, names: Any) -> Any:
             raise PlomError(
                 f"{text!r} is not understood. Write one of {_FORMS}, then, for a limit, < or > and a number."
             )
-        return plomdist.Mean(text)
+        return plomdist.Mean(parse_output(text, names))
     kind, inside = call[1].lower(), call[2].strip()
     if kind == "mean":
-        return plomdist.Mean(inside)
+        return plomdist.Mean(parse_output(inside, names))
     if kind == "quantile" and (match := _QUANTILE.fullmatch(inside)):
-        return plomdist.Quantile(match[1], _number(match[2]))
+        return plomdist.Quantile(parse_output(match[1], names), _number(match[2]))
     if kind == "probability" and (match := _COMPARISON.fullmatch(inside)):
-        return plomdist.Probability(match[1], **{"above" if match[2] == ">" else "below": _number(match[3])})
+        threshold = {"above" if match[2] == ">" else "below": _number(match[3])}
+        return plomdist.Probability(parse_output(match[1], names), **threshold)
     raise PlomError(f"{text!r} is not understood. Write it like {_FORMS}.")
 
 

@@ -2,12 +2,18 @@
 
 import argparse
 import sys
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import plomdist
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
-from plomdist.cli.inputs import SELECTOR_HELP
-from plomdist.cli.prediction_options import NAMES, add_method_option
+from plomdist.cli.prediction_options import (
+    NAMES,
+    OUTPUTS_HELP,
+    add_method_option,
+    add_noise_option,
+    parse_noise,
+    parse_outputs,
+)
 from plomdist.cli.result_table import add_table_options, check_destination, write_table
 from plomdist.errors import PlomError
 
@@ -28,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--at", nargs="+", action="extend", metavar="NAME=VALUE", help="one point, in place of a table")
     add("--given", **NAMES, help="the inputs, if the table has no header or holds other columns too")
-    add("--outputs", **NAMES, help=f"what to predict (default: all other columns): {SELECTOR_HELP}")
+    add("--outputs", **NAMES, help=f"what to predict (default: all other columns): {OUTPUTS_HELP}")
     add(
         "--quantiles",
         nargs="*",
@@ -45,6 +51,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="X",
         help="also report the chance of exceeding these values",
     )
+    add(
+        "--band",
+        type=float,
+        metavar="P",
+        help="also report confidence bands of this probability, such as 0.9, on those quantiles and chances",
+    )
+    add_noise_option(parser)
     add_table_options(parser, "where to write the predictions (default: the screen, as CSV)")
     add_method_option(parser)
     add = parser.add_argument_group("reading the table, where it is unclear").add_argument
@@ -75,31 +88,43 @@ def run(args: argparse.Namespace) -> None:
         else:
             layout = {name: getattr(args, name) for name in _LAYOUT}
             given, points, notes = pool.everywhere(read_points, args.points, layout, columns, args.given)
-        outputs = columns.resolve(args.outputs)
-        outputs = outputs[~np.isin(outputs, given)]
-        if not len(outputs):
+        outputs = parse_outputs(args.outputs, learned)
+        if isinstance(outputs, plomdist.Derived):
+            labels = outputs.labels(1)
+        else:
+            outputs = columns.resolve(outputs)
+            if not (args.noise and args.outputs):  # a noisy sensor's true value is worth asking for
+                outputs = outputs[~np.isin(outputs, given)]
+            labels = headings(columns, outputs)
+        if not labels:
             raise PlomError("Every output is also given, so nothing is left to predict. Name the inputs with --given.")
-        laws = learned.given(given, points, method=args.method, engine=pool)
-        statistics = _statistics(laws, outputs, args)
-        names = [f"{name}_{suffix}" for name in headings(columns, outputs) for suffix in statistics]
+        conditional = learned.given(given, points, noise=parse_noise(args.noise), method=args.method, engine=pool)
+        statistics = _statistics(conditional, outputs, args)
+        names = [f"{label}_{suffix}" for label in labels for suffix in statistics]
         values = np.stack(list(statistics.values()), axis=2).reshape(len(points), -1)
-        table = np.column_stack([points, values, laws.outside])
+        table = np.column_stack([points, values, conditional.outside])
         pool.once(write_table, args.out, [*headings(columns, given), *names, "outside_data"], table)
         if pool.is_root:
-            if outside := laws.outside.sum():
+            if outside := conditional.outside.sum():
                 notes.append(f"{outside:,} of {len(points):,} points lie outside the data: see outside_data.")
             print(*notes, sep="\n", end="\n" * bool(notes), file=sys.stderr)
             if args.out:
-                print(f"Wrote {len(outputs):,} outputs at {len(points):,} points to {args.out}")
+                print(f"Wrote {len(labels):,} outputs at {len(points):,} points to {args.out}")
 
 
-def _statistics(laws: "plomdist.Conditional", outputs: "Array", args: argparse.Namespace) -> dict[str, "Array"]:
+def _statistics(conditional: "plomdist.Conditional", outputs: Any, args: argparse.Namespace) -> dict[str, "Array"]:
     """By the ending of their columns' names."""
-    std = laws.std(outputs)  # first, since its fit serves the mean too
-    quantiles = zip(args.quantiles, laws.quantile(outputs, args.quantiles), strict=True)
-    return {
-        "mean": laws.mean(outputs),
-        "std": std,
-        **{f"q{100 * level:.10g}": values for level, values in quantiles},
-        **{f"above_{threshold:.10g}": laws.exceedance(outputs, threshold) for threshold in args.above},
-    }
+    std = conditional.std(outputs)  # first, since its fit serves the mean too
+    statistics = {"mean": conditional.mean(outputs), "std": std}
+    ends = [""] if args.band is None else ["", "_low", "_high"]
+    quantiles = [conditional.quantile(outputs, args.quantiles)]
+    if args.band is not None:
+        quantiles += conditional.quantile_band(outputs, args.quantiles, args.band)
+    for place, level in enumerate(args.quantiles):
+        statistics |= {f"q{100 * level:.10g}{end}": own[place] for end, own in zip(ends, quantiles, strict=True)}
+    for threshold in args.above:
+        chances = [conditional.exceedance(outputs, threshold)]
+        if args.band is not None:
+            chances += conditional.exceedance_band(outputs, threshold, args.band)
+        statistics |= {f"above_{threshold:.10g}{end}": own for end, own in zip(ends, chances, strict=True)}
+    return statistics

@@ -1,11 +1,13 @@
 """Conditional statistics against closed forms. Tolerances are multiples of the standard error of N rows."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import norm
 
-from plomdist import Moments, PLoM, PlomError
+from plomdist import Derived, Moments, PLoM, PlomError, validate
 from plomdist.problems import helix
 
 ROWS, NOISE = 600, 0.6
@@ -109,6 +111,75 @@ def test_constrained_results(n_basis, count):
     assert abs(np.mean((low < samples[:, 1]) & (samples[:, 1] < high)) - 0.9) < 3 * 0.3 / 200**0.5
 
 
+def fragility(seed, count=200):
+    rng = np.random.default_rng(seed)
+    intensity = rng.lognormal(np.log(0.3), 0.8, count)
+    return np.c_[intensity, 0.03 * intensity * rng.lognormal(0, 0.4, count)]
+
+
+def test_a_fragility_curve_needs_no_logarithms():
+    points = np.array([0.7, 1, 1.3, 1.6])
+    given = PLoM().fit(fragility(9)).sample(200).given(0, points)
+    np.testing.assert_allclose(given.exceedance(1, 0.02)[:, 0], norm.cdf(np.log(1.5 * points) / 0.4), atol=0.05)
+    mean = 0.03 * points * np.exp(0.4**2 / 2)
+    assert (abs(given.mean(1)[:, 0] - mean) < 3 * given.standard_error(1)[:, 0]).all()
+    np.testing.assert_allclose(given.std(1)[:, 0], mean * np.sqrt(np.exp(0.4**2) - 1), rtol=0.25)
+    np.testing.assert_allclose(given.exceedance(1, given.quantile(1, 0.3)), 0.7)
+    values = np.linspace(0, 0.4, 2000)
+    np.testing.assert_allclose(np.trapezoid(given.pdf(1, values), values), 1, atol=0.005)
+    assert given.at([0, -1]).outside.all() and (given.exceedance(1, -1) == 1).all()
+
+
+def test_bands_cover_the_truth():
+    points, draws, hits = np.array([0.45, 0.7, 1.1]), 30, []
+    truths = norm.cdf(np.log(1.5 * points) / 0.4), 0.03 * points * np.exp(0.4 * norm.ppf(0.9))
+    for seed in range(draws):
+        given = PLoM().fit(fragility(seed, 100)).sample(100).given(0, points)
+        bands = np.array([given.exceedance_band(1, 0.02, 0.8), given.quantile_band(1, 0.9, 0.8)])[..., 0]
+        hits.append((bands[:, 0] < truths) & (truths < bands[:, 1]))
+    # The three points of one draw count as two.
+    np.testing.assert_allclose(np.mean(hits, axis=(0, 2)), 0.8, atol=2.5 * np.sqrt(0.8 * 0.2 / (2 * draws)))
+
+
+def test_levels_that_span_decades():
+    path = Path("/work/shared/data/DL_summary.csv")
+    if not path.exists():
+        pytest.skip("no shared data")
+    result = validate(pd.read_csv(path, index_col=0)[:300], "event_time/*", "injuries/*", folds=3)
+    assert (result.coverage > 0.9 - 3 * 0.3 / 300**0.5).all()
+
+
+@pytest.mark.parametrize("noise", [0.5, {"y": 0.5}, [[0.25]], "10%"])
+def test_noisy_sensors(noise):
+    """With y = 5 + a exactly, a reading of y with the error 0.5 leaves a the variance 0.2."""
+    a = np.random.default_rng(7).standard_normal(ROWS)
+    given = PLoM().fit({"a": a, "y": 5 + a}).sample(ROWS).given("y", [5.0], noise=noise)
+    np.testing.assert_allclose(given.std(["a", "y"]), 0.2**0.5, rtol=4 / ROWS**0.5)
+    assert abs(given.mean("a").item()) < 4 * given.standard_error("a").item()
+
+
+def test_a_function_of_columns(given):
+    difference = Derived(lambda rows: rows[:, 0] - rows[:, 1], ["y", "z"])
+    truth, std = TRUE_MEAN - POINTS[:, 1], NOISE * 0.4**0.5
+    low, high = given.quantile_band(difference, [0.5, 0.9], level=0.9999)
+    assert (abs(low + high - 2 * (truth + std * norm.ppf([[0.5], [0.9]]))[..., None]) < high - low).all()
+    np.testing.assert_array_equal(given.std(lambda rows: rows[:, 2] - rows[:, 3]), given.std(difference))
+
+
+def test_a_target_on_the_inputs_changes_no_conditional():
+    model, points = PLoM().fit(fragility(1)), [0.4, 0.6, 0.8]
+    free, moved = (model.sample(4000, target).given(0, points) for target in ((), Moments(0, mean=0.55)))
+    np.testing.assert_allclose(moved.exceedance(1, 0.02), free.exceedance(1, 0.02), atol=0.04)
+
+
+def test_samples_add_no_certainty():
+    rng = np.random.default_rng(8)
+    inputs, points = rng.uniform(-1, 1, (40, 2)), rng.uniform(-0.8, 0.8, (50, 2))
+    model = PLoM().fit(np.c_[inputs, np.sin(4 * inputs[:, 0]) * inputs[:, 1]])
+    free, moved = (model.sample(2000, target).given([0, 1], points) for target in ((), Moments(2, mean=0.1)))
+    assert (moved.standard_error(2) > 0.7 * free.standard_error(2)).all()
+
+
 def test_bounded_discrete_and_constant_columns():
     rng = np.random.default_rng(5)
     w = rng.random(500)
@@ -173,6 +244,11 @@ def test_answers_do_not_depend_on_the_question_or_the_units(gaussian, given):
         (lambda learned, _: learned.given("a", [np.nan]), "finite"),
         (lambda learned, _: learned.given("a", {"b": [0]}), "lack the column 'a'"),
         (lambda learned, _: learned.given("a", [0], method="spline"), "no method"),
+        (lambda learned, _: learned.given("a", [0], noise=-1), "0 or more"),
+        (lambda learned, _: learned.given("a", [0], noise=[1, 2]), "one per given column"),
+        (lambda learned, _: learned.given("a", [0], noise="loud"), "real numbers"),
+        (lambda learned, _: learned.given([0, 1], [0, 0], noise=[[1, 2], [2, 1]]), "no covariance"),
+        (lambda _, given: given.exceedance_band("y", 5, level=90), "0.9"),
         (lambda _, given: given.quantile("y", 95), "between 0 and 1"),
         (lambda _, given: given.exceedance(["y", "z"], [1, 2, 3]), "thresholds"),
         (lambda _, given: given.pdf(["y", "z"], [0]), "one column"),

@@ -73,6 +73,39 @@ def test_no_feasible_design(bowl):
     assert "No design is feasible" in repr(result)
 
 
+def test_confidence_is_shared_among_the_constraints(bowl):
+    limits = [Mean("load") < 0.5, Quantile(lambda rows: rows[:, 1] + rows[:, 3] - rows[:, 0], 0.9) < 0.3]
+    bare, safe = (optimize(bowl, DESIGN, "cost", limits, confidence=level) for level in (None, 0.9))
+    assert bare.probability == pytest.approx(0.25, abs=0.05) and safe.probability == pytest.approx(0.9, abs=1e-3)
+    assert safe.feasible and len(safe.active) == 2 and (safe.x < bare.x).all()
+    edge = optimize(
+        bowl, DESIGN, "cost", Mean("load") < bare.constraints[0].value, {"u": (bare.x[0] - 1e-3, 1)}, confidence=0.9
+    )
+    assert not edge.feasible and "confidence of 0.9" in edge.message
+
+
+def plate(seed):
+    rng = np.random.default_rng(seed)
+    thickness = rng.uniform(1, 4, 300)
+    return PLoM().fit(np.c_[thickness, 60 / thickness**1.5 * rng.lognormal(0, 0.2, 300)]).sample(300)
+
+
+def test_a_probability_that_the_runs_cannot_resolve():
+    for limit in (Probability(1, above=40) < 1e-6, Probability(1, below=40) > 1 - 1e-6, Quantile(1, 1 - 1e-6) < 40):
+        result = optimize(plate(0), 0, 0, limit)
+        assert not result.feasible and "too few to resolve" in result.message
+
+
+@pytest.mark.parametrize("confidence", [None, 0.9])
+def test_limits_hold_as_often_as_claimed(confidence):
+    results = [
+        optimize(plate(seed), 0, 0, Probability(1, above=40) < 1e-3, confidence=confidence) for seed in range(12)
+    ]
+    risks = np.array([norm.sf(np.log(40 / 60 * result.x[0] ** 1.5) / 0.2) for result in results])
+    claimed = np.mean([result.probability for result in results])
+    assert abs(np.mean(risks < 1e-3) - claimed) < 2.5 * np.sqrt(claimed * (1 - claimed) / len(results))
+
+
 def test_design_problem():
     gaps = []
     for seed in range(20, 23):

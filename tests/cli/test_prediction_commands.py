@@ -96,8 +96,37 @@ def test_optimize(command, run):
     limits = [plomdist.Probability("z", above=0.4) < 0.1, plomdist.Mean("z") > -1]
     expected = plomdist.optimize(plomdist.load(run), [0, 1], plomdist.Quantile("=y", 0.9), limits, {1: (0.2, None)})
     assert printed == expected.to_json()
-    assert "No design meets" in command(f"{start} --subject-to z", 1)
+    assert "No design is feasible" in command(f"{start} --subject-to z", 1)
     assert "not understood" in command(f"{start} --subject-to 'z < a'", 1)
+
+
+def test_bands_noise_and_combinations(command, run):
+    line = "predict RUN --at a=0.5 --outputs 'max(=y, z)' --quantiles 0.9 --above 0.8 --band 0.8 --noise a=10%"
+    result = pd.read_csv(io.StringIO(command(line)))
+    given = plomdist.load(run).given("a", 0.5, noise="10%")
+    largest = plomdist.Derived(lambda rows: rows.max(axis=1), [2, 3])
+    assert result["max(=y, z)_above_0.8_high"][0] == pytest.approx(given.exceedance_band(largest, 0.8, 0.8)[1].item())
+    assert result["max(=y, z)_q90_low"][0] == pytest.approx(given.quantile_band(largest, 0.9, 0.8)[0].item())
+    assert "not a given column" in command("predict RUN --at a=0.5 --noise z=1", 1)
+    line = "optimize RUN --design a --maximize a --subject-to 'probability(sum(=y,z) > 1.6) < 0.2' --confidence 0.9"
+    assert json.loads(command(f"{line} --json"))["probability"] == pytest.approx(0.9, abs=0.01)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_sensitivity(command, run, suffix):
+    assert "first_order" in command(f"sensitivity RUN --inputs 0:2 --out indices.{suffix}")
+    table = getattr(pd, f"read_{suffix.replace('xlsx', 'excel')}")(f"indices.{suffix}")
+    assert table["output"][0] == ("=y" if suffix == "parquet" else "'=y")
+    np.testing.assert_allclose(table["total"], plomdist.load(run).sensitivity(None, [0, 1]).total.ravel())
+
+
+def test_chaos_and_suggest(command, run):
+    learned = plomdist.load(run)
+    assert "degree" in command("chaos RUN --inputs 0:2 --outputs z --out chaos.json")
+    assert json.loads(Path("chaos.json").read_text()) == learned.chaos("z", [0, 1]).to_json()
+    command("suggest RUN --inputs 0:2 --count 4 --out next.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("next.csv"), learned.suggest(4, inputs=[0, 1]))
+    assert "never" in command(f"suggest RUN --inputs 0:2 --out {run.parent / 'data.csv'} --overwrite", 1)
 
 
 def test_validate(command, run):
@@ -123,6 +152,13 @@ def answers(run, engine):
     for options in ({}, {"tuning": "shared"}, {"method": "kernel"}):
         given = learned.given([0, 1], points, engine=engine, **options)
         parts += [given.mean(), given.std(), given.quantile(None, 0.9), given.sample(None, 3)]
+        parts += given.exceedance_band(None, 0.5)
+    asked = {"inputs": [0, 1], "engine": engine}
+    parts += [
+        learned.sensitivity(**asked).total,
+        learned.chaos(**asked).coefficients,
+        learned.suggest(3, **asked).values,
+    ]
     parts.append(plomdist.validate(run.parent / "data.csv", [0, 1], folds=2, engine=engine).low)
     return np.concatenate([part.ravel() for part in parts])
 

@@ -43,7 +43,7 @@ def log_odds(chances: Array) -> Array:
 
 def _variants(distribution: Distribution, score: float) -> list[Distribution]:
     """The best estimate of the true distribution; that with its centre moved; and with more and less noise."""
-    best = replace(distribution, scale=distribution.noise)
+    best = distribution.with_unlimited_runs()
     # The error of the residuals' own mean is counted with their shape.
     error = np.sqrt(np.maximum(best.error**2 - best.noise**2 / best.effective_rows, 0)) * best.atom_std
     factor = np.exp(np.minimum(abs(score) * best.noise_error, 5))

@@ -148,6 +148,10 @@ class Distribution:
         """(P, k) standard error of the centre, in warped coordinates."""
         return self.error * self.atom_std
 
+    def with_unlimited_runs(self) -> "Distribution":
+        """The best estimate of the true distribution, which the error of the centre does not widen."""
+        return replace(self, scale=self.noise)
+
     def shifted(self, shift: Array) -> "Distribution":
         return replace(self, centre=self.centre + shift)
 
@@ -172,7 +176,10 @@ class Distribution:
     def _discrete(self) -> dict[int, tuple[Array, Array]]:
         """For each column with few values: those, and their (P, values) probabilities."""
         few = self.admissible.few_levels
-        return {column: (values, self._shares(column, self.warps.of_column(column, values))) for column, values in few.items()}
+        return {
+            column: (values, self._shares(column, self.warps.of_column(column, values)))
+            for column, values in few.items()
+        }
 
     def _shares(self, column: int, values: Array) -> Array:
         """Rounding to few values would move the mean, so the residuals slide until it is right again."""

@@ -82,6 +82,31 @@ class Estimator(ABC):
         groups = sorted(self.groups(outputs, pool), key=lambda group: group.places[0])
         return [group.fit(self.readers) for group in groups]
 
+    def tuning_sets(self, outputs: Outputs) -> tuple[list[Array], list[int], list[Array]]:
+        """Blocks of places among `outputs`; for each, the number of the set that tunes it; and those sets' values."""
+        if outputs.derived:
+            blocks = list(np.arange(len(outputs))[:, None])
+            return blocks, list(range(len(blocks))), [outputs.values[:, block] for block in blocks]
+        blocks = self._blocks(outputs.indices, np.arange(len(outputs)))
+        leaders = outputs.indices[[block[0] for block in blocks]]
+        parts = self.runs.columns.locate(leaders)[0]
+        keys, owners = np.unique(np.where(self._is_wide[parts], -1 - parts, leaders), return_inverse=True)
+        sets = [self._probes(-1 - key) if key < 0 else np.array([key]) for key in keys.tolist()]
+        return blocks, owners.tolist(), [self.runs.values(indices) for indices in sets]
+
+    def representatives(self, indices: Array) -> Array:
+        """A few of `indices` from each field or table."""
+        parts = self.runs.columns.locate(indices)[0]
+        members = [indices[parts == part] for part in np.unique(parts)]
+        return np.concatenate([own[spread_rows(len(own), _TUNING_COLUMNS)] for own in members])
+
+    def _probes(self, part: int) -> Array:
+        """A few columns that stand for a wide field or table. None is given, unless all are."""
+        everything = np.arange(len(self.runs.columns))
+        members = everything[self.runs.columns.locate(everything)[0] == part]
+        others = np.setdiff1d(members, self.given)
+        return self.representatives(others if len(others) else members)
+
     def _blocks(self, indices: Array, places: Array) -> list[Array]:
         """`places` in `indices`, split into single columns, and blocks of one wide field or table."""
         parts = self.runs.columns.locate(indices[places])[0]
@@ -184,17 +209,8 @@ class ProcessEstimator(Estimator):
 
     def _tuning_of(self, part: int, pool: Engine) -> Tuning:
         if part not in self._shared:
-            self._shared[part] = pool.once(_tune_shared, self.sites, *self.runs.take(probes(self.runs, part, self.given)))
+            self._shared[part] = pool.once(_tune_shared, self.sites, *self.runs.take(self._probes(part)))
         return self._shared[part]
-
-
-def probes(runs: Runs, part: int, given: Array) -> Array:
-    """A few columns that stand for a wide field or table. None is given, unless all are."""
-    everything = np.arange(len(runs.columns))
-    members = everything[runs.columns.locate(everything)[0] == part]
-    others = np.setdiff1d(members, given)
-    members = others if len(others) else members
-    return members[spread_rows(len(members), _TUNING_COLUMNS)]
 
 
 def _admissible_for(values: Array) -> Admissible:
@@ -221,6 +237,11 @@ def _fit_block(fit: Callable[..., Responder], are_training: bool, indices: Array
 
 def _fit_both(support: Support, points: Array, fit: Callable, fit_training: Callable, readers: Readers) -> Response:
     return fit(readers).no_surer_than(support, fit_training(readers), points)
+
+
+def training_estimator(learned: Samples, inputs: Array) -> ProcessEstimator:
+    """The simulator's own response to its `inputs`, which no constraint changes."""
+    return ProcessEstimator(Runs(learned), inputs, None, WIDEST_TUNED_ALONE["auto"])
 
 
 def build_estimator(

@@ -56,25 +56,20 @@ class Response:
     training: "tuple[Support, Response] | None" = None  # for a fit to samples, the same fit to the training runs
 
     def mean(self, places: Places) -> Array:
-        if self.warps:
-            return self.distribution(places).mean()
-        return self._admitted(self.surface.mean(places.inputs), places)
+        centre = self._admitted(self.surface.mean(places.inputs), places)
+        return self._about(centre, np.zeros_like(centre), places).mean() if self.warps else centre
+
+    def median(self, places: Places) -> Array:
+        """(P, k) centres in the user's units, which are the medians if the warped residuals are symmetric."""
+        return self.warps.inverse(self._admitted(self.surface.mean(places.inputs), places))
 
     def distribution(self, places: Places) -> Distribution:
-        assert self.scatter
         centre, variance = self.surface.mean_and_variance(places.inputs)
-        centre = self._admitted(centre, places)
-        noise, noise_variance = self.scatter.level.at(places.inputs)
-        noise *= self.std > 0
-        error = np.hypot(noise * np.sqrt(variance * self.repeats), self.std * extrapolation_error(places.excess))
+        distribution = self._about(self._admitted(centre, places), variance, places)
+        error = np.hypot(distribution.error, self.std * extrapolation_error(places.excess))
         if self.training:
             error = np.maximum(error, self._training_error(places.points))
-        weights = self.weights(places)
-        if self.scatter.is_alone and self.scatter.neighbours < len(self.scatter.inputs):
-            weights = centred(weights, self.scatter.atoms.values)
-        shape = self.scatter.atoms, weights, self.admissible, self.warps
-        noise_error = np.sqrt(noise_variance * self.repeats)
-        return Distribution(centre, np.hypot(noise, error), noise, error, *shape, noise_error, self.repeats)
+        return replace(distribution, scale=np.hypot(distribution.noise, error), error=error)
 
     def weights(self, places: Places, neighbours: int | None = None) -> Array:
         assert self.scatter
@@ -99,6 +94,18 @@ class Response:
         normal = np.random.default_rng(0).permutation(ndtri((np.arange(len(points)) + 0.5) / len(points)))
         atoms = np.sqrt(1 - share) * self.scatter.atoms.values + np.sqrt(share) * normal[:, None]
         return replace(floored, scatter=replace(self.scatter, atoms=Atoms(atoms)))
+
+    def _about(self, centre: Array, variance: Array, places: Places) -> Distribution:
+        """The scatter about `centre` (P, k), whose `variance` is in units of the noise's."""
+        assert self.scatter
+        noise, noise_variance = self.scatter.level.at(places.inputs)
+        noise *= self.std > 0
+        weights = self.weights(places)
+        if self.scatter.is_alone and self.scatter.neighbours < len(self.scatter.inputs):
+            weights = centred(weights, self.scatter.atoms.values)
+        error, noise_error = noise * np.sqrt(variance * self.repeats), np.sqrt(noise_variance * self.repeats)
+        shape = self.scatter.atoms, weights, self.admissible, self.warps
+        return Distribution(centre, noise, noise, error, *shape, noise_error, self.repeats)
 
     def _training_error(self, points: Array) -> Array:
         """(P, k) standard errors of the training runs' fit, in this fit's warped coordinates."""

@@ -60,17 +60,21 @@ class Support:
             gaps.extend(squares.min(axis=1, where=squares > SAME_PLACE**2, initial=_FAR))
         self.reach = 1.5 * np.sqrt(np.quantile(gaps, 0.99)) + 2 * SAME_PLACE
 
-    def locate(self, points: Array) -> Places:
-        """The places of `points`, (P, d) in the user's units."""
+    def coordinates(self, points: Array) -> Array:
+        """`points`, (P, d) in the user's units, in standard coordinates."""
         with np.errstate(over="ignore"):
             # A warp takes all that lies beyond its bound to one value.
             beyond = points - np.clip(points, *self.warps.bounds(len(self.unit)))
             inputs = (self.warps.forward(points) - self.centre) / self.unit + _FAR * np.sign(beyond)
             inputs = np.clip(inputs, -_FAR, _FAR)
-        if self.axes is not None:
-            along = inputs @ self.axes
-            across = np.maximum((inputs**2).mean(axis=1) - (along**2).sum(axis=1), 0)
-            inputs = np.column_stack([along, np.sqrt(across)])
+        if self.axes is None:
+            return inputs
+        along = inputs @ self.axes
+        across = np.maximum((inputs**2).mean(axis=1) - (along**2).sum(axis=1), 0)
+        return np.column_stack([along, np.sqrt(across)])
+
+    def locate(self, points: Array) -> Places:
+        inputs = self.coordinates(points)
         from_rows = self.tree.query(inputs)[0] - self.reach
         from_box = np.maximum(self.box[0] - inputs, inputs - self.box[1]).max(axis=1)
         return Places(points, np.clip(inputs, *self.box), np.maximum(from_rows, from_box))

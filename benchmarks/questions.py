@@ -1,0 +1,174 @@
+"""The figures of docs/prediction.md on sensitivity, chaos, suggested runs, bands and confidence.
+
+python benchmarks/questions.py [sensitivity] [chaos] [suggest] [bands] [confidence] [--tuning]
+
+Needs SALib and chaospy. With --tuning, it runs on the problems and draws that the methods were tuned on.
+"""
+
+import sys
+import time
+import warnings
+
+import numpy as np
+from question_problems import DESIGNS, FRAGILITIES, FUNCTIONS
+from scipy.special import ndtr
+from threadpoolctl import threadpool_limits
+
+import plomdist
+
+TUNING = "--tuning" in sys.argv
+FIRST_SEED = 0 if TUNING else 1000
+
+
+def problems(table):
+    return [problem for problem in table if problem.tuned_on == TUNING]
+
+
+def seeds(count):
+    return range(FIRST_SEED, FIRST_SEED + count)
+
+
+def rms(errors):
+    return np.sqrt(np.mean(np.square(errors)))
+
+
+def learn(inputs, outputs):
+    return plomdist.PLoM().fit(np.column_stack([inputs, outputs]), engine=1).sample(len(inputs), engine=1)
+
+
+def salib_totals(function, n_runs, seed):
+    from SALib.analyze import sobol as analysis
+    from SALib.sample import sobol as sampling
+
+    size = len(function.laws)
+    cube = {"num_vars": size, "names": [f"x{i}" for i in range(size)], "bounds": [[0, 1]] * size}
+    with warnings.catch_warnings(action="ignore"):
+        shares = sampling.sample(cube, n_runs // (size + 2), calc_second_order=False, seed=seed)
+        values = function(function.at(shares))
+        return analysis.analyze(cube, values, calc_second_order=False, num_resamples=2, seed=seed)["ST"]
+
+
+def sensitivity():
+    print("Total indices from 200 runs, and SALib's from 2,000: errors over 5 draws")
+    print(f"{'':14}worst input   mean   SALib's worst   mean   within 2 errors   seconds")
+    for function in problems(FUNCTIONS):
+        truth, own, peer, scores, start = salib_totals(function, 1 << 19, 1), [], [], [], time.process_time()
+        for seed in seeds(5):
+            inputs = function.draw(200, np.random.default_rng(seed))
+            indices = learn(inputs, function(inputs)).sensitivity(-1, range(inputs.shape[1]), engine=1)
+            own.append(abs(indices.total[0] - truth))
+            peer.append(abs(salib_totals(function, 2000, seed) - truth))
+            scores.append(own[-1] < 2 * indices.total_error[0] + 1e-3)
+        figures = [figure for errors in (own, peer) for figure in (np.max(errors, axis=1).mean(), np.mean(errors))]
+        print(
+            f"{function.name:14}{figures[0]:11.3f}{figures[1]:7.3f}{figures[2]:16.3f}{figures[3]:7.3f}"
+            f"{np.mean(scores):18.0%}{(time.process_time() - start) / 5:10.1f}"
+        )
+
+
+def chaospy_error(function, inputs, points):
+    """The rms error at `points` of least squares on chaospy's basis, at the degree that is best there."""
+    import chaospy
+
+    families = {
+        "uniform": lambda law: chaospy.Uniform(*law.support()),
+        "norm": lambda law: chaospy.Normal(law.mean(), law.std()),
+        "lognorm": lambda law: chaospy.LogNormal(np.log(law.median()), law.args[0]),
+    }
+    joint, errors = chaospy.J(*(families[law.dist.name](law) for law in function.laws)), []
+    for degree in range(1, 13):
+        with warnings.catch_warnings(action="ignore"):
+            basis = chaospy.generate_expansion(degree, joint, normed=True)
+            coefficients = np.linalg.lstsq(basis(*inputs.T).T, function(inputs))[0]
+            errors.append(rms(coefficients @ basis(*points.T) - function(points)))
+        if len(basis) * (degree + 1 + len(function.laws)) / (degree + 1) > 1.5 * len(inputs):
+            return min(errors)
+    return min(errors)
+
+
+def chaos():
+    print("Chaos from 200 runs: rms errors on 1,000 new rows, in standard deviations, over 5 draws")
+    print(f"{'':14}plomdist   its claim   chaospy   seconds")
+    for function in problems(FUNCTIONS):
+        figures = []
+        for seed in seeds(5):
+            rng = np.random.default_rng(seed)
+            inputs, points = function.draw(200, rng), function.draw(1000, rng)
+            learned, start = learn(inputs, function(inputs)), time.process_time()
+            surrogate = learned.chaos(-1, range(inputs.shape[1]), engine=1)
+            seconds, std = time.process_time() - start, function(points).std()
+            own = rms(surrogate(points)[:, 0] - function(points)) / std
+            figures.append([own, surrogate.error[0], chaospy_error(function, inputs, points) / std, seconds])
+        print(f"{function.name:14}" + "{:8.4f}{:12.4f}{:10.4f}{:10.1f}".format(*np.mean(figures, axis=0)), flush=True)
+
+
+def suggest():
+    print("20 runs added to 60: the share of the held-out error that they remove, over 8 draws")
+    print(f"{'':14}suggested   random")
+    table = []
+    for function in problems(FUNCTIONS):
+        errors, columns = [], range(len(function.laws))
+        for seed in seeds(8):
+            rng = np.random.default_rng(seed)
+            inputs, extra, points = (function.draw(count, rng) for count in (60, 20, 2000))
+            chosen = learn(inputs, function(inputs)).suggest(20, -1, columns, engine=1).to_numpy()[:, :-1]
+            designs = inputs, np.vstack([inputs, chosen]), np.vstack([inputs, extra])
+            means = [learn(own, function(own)).given(columns, points, engine=1).mean(-1)[:, 0] for own in designs]
+            errors.append([rms(mean - function(points)) for mean in means])
+        table.append(1 - np.mean(errors, axis=0)[1:] / np.mean(errors, axis=0)[0])
+        print(f"{function.name:14}{table[-1][0]:9.0%}{table[-1][1]:9.0%}", flush=True)
+    own, random = np.mean(table, axis=0)
+    print(f"{'mean':14}{own:9.0%}{random:9.0%}, a ratio of {own / random:.2f}")
+
+
+def bootstrap_band(fragility, intensity, demand, points, rng):
+    """The 90% band of a lognormal regression that knows the true form of the median."""
+    curves = []
+    for rows in rng.integers(len(intensity), size=(200, len(intensity))):
+        terms, logarithms = fragility.terms(intensity[rows]), np.log(demand[rows])
+        coefficients = np.linalg.lstsq(terms, logarithms)[0]
+        std = (logarithms - terms @ coefficients).std(ddof=terms.shape[1])
+        curves.append(ndtr((fragility.terms(points) @ coefficients - np.log(fragility.capacity)) / std))
+    return np.quantile(curves, [0.05, 0.95], axis=0)
+
+
+def bands():
+    print("90% bands on fragility curves, where the truth is between 5% and 95%, over 100 draws")
+    print(f"{'':28}coverage   width over the bootstrap's")
+    for fragility in problems(FRAGILITIES):
+        points, figures = fragility.points(), []
+        for seed in seeds(100):
+            rng = np.random.default_rng(seed)
+            intensity, demand = fragility.draw(rng)
+            given = learn(intensity, demand).given(0, points, engine=1)
+            low, high = np.array(given.exceedance_band(1, fragility.capacity))[..., 0]
+            truth, peer = fragility.truth(points), bootstrap_band(fragility, intensity, demand, points, rng)
+            figures.append(np.mean([(low <= truth) & (truth <= high), high - low, peer[1] - peer[0]], axis=1))
+        coverage, width, peer_width = np.mean(figures, axis=0)
+        print(f"{fragility.name:28}{coverage:8.1%}{width / peer_width:10.2f}", flush=True)
+
+
+def confidence():
+    print("optimize(confidence=0.9) from 300 runs, over 40 draws")
+    print(f"{'':28}returned   truly feasible   cost over the optimum's   feasible with no confidence")
+    for design in problems(DESIGNS):
+        figures, least = [], design.least_cost()
+        for seed in seeds(40):
+            table = design.draw(300, np.random.default_rng(seed))
+            learned, columns = learn(table[:, :2], table[:, 2:]), [0, 1]
+            safe, bare = (
+                plomdist.optimize(learned, columns, 2, design.limits(), confidence=level, engine=1)
+                for level in (0.9, None)
+            )
+            costs = design.cost(safe.x) / least
+            figures.append([safe.feasible, design.is_feasible(safe.x), costs, design.is_feasible(bare.x)])
+        returned, *_, bare_share = np.mean(figures, axis=0)
+        _, share, cost, _ = np.mean([own for own in figures if own[0]], axis=0)
+        print(f"{design.name:28}{returned:8.0%}{share:17.0%}{cost:26.3f}{bare_share:30.0%}", flush=True)
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (sensitivity, chaos, suggest, bands, confidence)}
+    with threadpool_limits(1):
+        for name in [name for name in sys.argv[1:] if name != "--tuning"] or parts:
+            parts[name]()
