@@ -60,15 +60,12 @@ def write_table(out: "Destination | None", names: list[str], values: "Array") ->
 
 def write_frame(out: "Destination", frame: "pd.DataFrame") -> None:
     """A table that holds names too. An apostrophe keeps a spreadsheet from running one as a formula."""
-    from plomdist.data.columns.extras import need
-
     suffix = _format_for(out, *frame.shape)
     guarded = frame.replace(r"^(\s*[-=+@])", r"'\1", regex=True)
     with out.draft() as draft, draft.open("wb") as file:
         if suffix == ".csv":
             guarded.to_csv(file, index=False, encoding="utf-8-sig")
         elif suffix == ".xlsx":
-            need("openpyxl", "excel", "Writing a workbook")
             guarded.replace(r"[\x00-\x1f]", " ", regex=True).to_excel(file, index=False, engine="openpyxl")
         else:
             frame.to_parquet(file, index=False)

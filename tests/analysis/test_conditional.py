@@ -1,10 +1,9 @@
 """Conditional statistics against closed forms. Tolerances are multiples of the standard error of N rows."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
+from families import SHARED_DATA
 from scipy.stats import norm
 
 from plomdist import Derived, Moments, PLoM, PlomError, validate
@@ -142,7 +141,7 @@ def test_bands_cover_the_truth():
 
 
 def test_levels_that_span_decades():
-    path = Path("/work/shared/data/DL_summary.csv")
+    path = SHARED_DATA / "DL_summary.csv"
     if not path.exists():
         pytest.skip("no shared data")
     result = validate(pd.read_csv(path, index_col=0)[:300], "event_time/*", "injuries/*", folds=3)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from plomdist.analysis.chaos.polynomials import Recurrence, products
-from plomdist.analysis.chaos.selection import HIGHEST_DEGREE, Selection, select_terms
+from plomdist.analysis.chaos.selection import Selection, candidate_bases, select_terms
 from plomdist.analysis.conditional.estimators import training_estimator
 from plomdist.analysis.conditional.points import as_points
 from plomdist.analysis.conditional.runs import TILE_CELLS, BlockReader
@@ -85,7 +85,7 @@ def chaos(learned: Samples, outputs: Any, inputs: Any, engine: Any) -> Chaos:
         estimator, law = training_estimator(learned, given), pool.once(InputLaw.of, learned, given)
         wanted, points = chosen_outputs(estimator.runs, outputs, given), estimator.designs
         blocks, owners, probes = estimator.tuning_sets(wanted)
-        bases = _bases(law, points)
+        bases = candidate_bases(law, points)
         trials = pool.map(_select, probes, bases, points, label="Choosing terms")
         best = int(np.argmin([sum(np.log(own[basis].error + 1e-20) for own in trials) for basis in range(len(bases))]))
         selections = [own[best] for own in trials]
@@ -104,18 +104,6 @@ def chaos(learned: Samples, outputs: Any, inputs: Any, engine: Any) -> Chaos:
         coefficients[np.ix_(rows, block)], error[block] = fit
     columns = learned.model.columns
     return Chaos(columns.labels(given), wanted.labels, indices, coefficients, error, bases[best], (columns, given))
-
-
-def _bases(law: InputLaw, points: Array) -> list[list[Recurrence]]:
-    """Polynomials in the inputs; and, if some are lognormal or log-uniform, in the logarithms of those."""
-    quadratures = [marginal.quadrature() for marginal in law.marginals]
-    logarithms = [
-        own.is_logarithmic and bool(least > 0) for own, least in zip(law.marginals, points.min(axis=0), strict=True)
-    ]
-    return [
-        [Recurrence.of(*nodes, HIGHEST_DEGREE, flag) for nodes, flag in zip(quadratures, flags, strict=True)]
-        for flags in ([False] * len(logarithms), logarithms)[: 1 + any(logarithms)]
-    ]
 
 
 def _select(values: Array, bases: list[list[Recurrence]], points: Array) -> list[Selection]:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from plomdist.analysis.chaos.polynomials import Recurrence, multi_indices, products
+from plomdist.analysis.input_law import InputLaw
 from plomdist.arrays import Array
 
-HIGHEST_DEGREE = 14
+_HIGHEST_DEGREE = 14
 _FOLDS = 10
 _MOST_TERMS, _MOST_CANDIDATES, _MOST_CELLS = 300, 2000, 1 << 22
 _PATIENCE = 3  # degrees without a gain; an odd or even function gains only from every other
@@ -39,6 +40,18 @@ class Selection:
         return coefficients, np.sqrt((misses**2).mean(axis=0))
 
 
+def candidate_bases(law: InputLaw, points: Array) -> list[list[Recurrence]]:
+    """Polynomials in the inputs; and, if some are lognormal or log-uniform, in the logarithms of those."""
+    quadratures = [marginal.quadrature() for marginal in law.marginals]
+    logarithms = [
+        own.is_logarithmic and bool(least > 0) for own, least in zip(law.marginals, points.min(axis=0), strict=True)
+    ]
+    return [
+        [Recurrence.of(*nodes, _HIGHEST_DEGREE, flag) for nodes, flag in zip(quadratures, flags, strict=True)]
+        for flags in ([False] * len(logarithms), logarithms)[: 1 + any(logarithms)]
+    ]
+
+
 def select_terms(recurrences: Sequence[Recurrence], points: Array, values: Array) -> Selection:
     """The degree and number of terms that best predict held-out rows of `values` (rows, k).
 
@@ -47,7 +60,7 @@ def select_terms(recurrences: Sequence[Recurrence], points: Array, values: Array
     values = (values - values.mean(axis=0)) / np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
     folds, highest = _folds(len(points)), [len(recurrence.a) for recurrence in recurrences]
     best, best_degree = None, 0
-    for degree in range(1, HIGHEST_DEGREE + 1):
+    for degree in range(1, _HIGHEST_DEGREE + 1):
         indices = multi_indices(highest, degree, max(min(_MOST_CANDIDATES, _MOST_CELLS // len(points)), 101))
         if indices is None or (best and (degree > best_degree + _PATIENCE or best.error < _EXACT)):
             break

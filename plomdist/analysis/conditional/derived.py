@@ -66,7 +66,7 @@ class Outputs:
     """What a question is about: k columns, or the k values of a function."""
 
     def __init__(self, selector: Any, runs: Runs) -> None:
-        self._columns = runs.columns
+        self._runs = runs
         self.derived = Derived(selector) if callable(selector) else selector if isinstance(selector, Derived) else None
         self.values = self.derived.evaluate(runs) if self.derived else np.zeros((0, 0))
         self.indices = np.zeros(0, int) if self.derived else runs.columns.resolve(selector)
@@ -74,6 +74,10 @@ class Outputs:
     def __len__(self) -> int:
         return self.values.shape[1] + len(self.indices)
 
+    def column(self, place: int) -> Array:
+        """(rows, 1) values of one output."""
+        return self.values[:, [place]] if self.derived else self._runs.values(self.indices[[place]])
+
     @property
     def labels(self) -> list[str]:
-        return self.derived.labels(len(self)) if self.derived else self._columns.labels(self.indices)
+        return self.derived.labels(len(self)) if self.derived else self._runs.columns.labels(self.indices)

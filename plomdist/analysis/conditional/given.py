@@ -118,8 +118,7 @@ class Conditional:
             raise PlomError(f"A density is of one column, and {column!r} names {len(outputs):,}. Ask for each.")
         if values.ndim > 2 or len(values) not in (1, len(self)):
             raise PlomError(f"The values have the shape {values.shape}. Give a list, or one row per point.")
-        rows = outputs.values if outputs.derived else self._estimator.runs.values(outputs.indices)
-        if np.isin(outputs.indices, self._estimator.exact).any() or not np.ptp(rows):
+        if np.isin(outputs.indices, self._estimator.exact).any() or not np.ptp(outputs.column(0)):
             raise PlomError(f"{outputs.labels[0]} is fixed, so it has no density. Ask for another.")
         return self._ask(questions.density, outputs, values)[..., 0]
 

@@ -1,10 +1,13 @@
 """A learned set's Sobol indices, as tasks over its outputs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from plomdist.analysis.chaos.polynomials import Recurrence, products
+from plomdist.analysis.chaos.selection import candidate_bases, select_terms
 from plomdist.analysis.conditional.estimators import Group, Readers, training_estimator
 from plomdist.analysis.conditional.response import Response
 from plomdist.analysis.conditional.support import Places
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 
 _POINTS, _FIELD_POINTS, _MOMENT_POINTS = 4096, 1024, 256
 _FIGURES = ("first_order", "first_order_error", "total", "total_error")
+_NEGLIGIBLE = 1e-3  # a share of the variance
 _SHOWN = 60
 
 
@@ -90,7 +94,9 @@ def sensitivity(learned: Samples, outputs: Any, inputs: Any, seed: int, engine: 
         pairs = (paired_scores(first, second, law.correlation, place) for place in range(len(asked)))
         sets = [estimator.support.locate(law.at(scores)) for pair in ((first, second), *pairs) for scores in pair]
         groups = estimator.groups(wanted, pool)
-        results = pool.map(_figures, groups, estimator.readers, sets, len(estimator.runs), label="Integrating")
+        items = [(own, wanted.column(own.places[0]) if len(own.places) == 1 else None) for own in groups]
+        shared = _Integration(sets, estimator.designs, candidate_bases(law, estimator.designs))
+        results = pool.map(_figures, items, estimator.readers, shared, label="Integrating")
     figures, unexplained = np.empty((4, len(wanted), len(asked))), np.empty(len(wanted))
     for group, (own, noise) in zip(groups, results, strict=True):
         figures[:, group.places], unexplained[group.places] = own.transpose(0, 2, 1), noise
@@ -100,23 +106,49 @@ def sensitivity(learned: Samples, outputs: Any, inputs: Any, seed: int, engine: 
     return Sensitivity(columns.labels(asked), labels, *figures, unexplained, dependent, layout)  # type: ignore
 
 
-def _figures(group: Group, readers: Readers, sets: list[Places], n_runs: int) -> tuple[Array, Array]:
-    """The indices and their errors, (4, d, k), and the unexplained shares, (k,)."""
-    response = group.fit(readers)
+class _Integration(NamedTuple):
+    """What all outputs share."""
+
+    sets: list[Places]  # the two independent sets of points, then a pair for each input
+    runs: Array  # (N, d) training inputs
+    bases: list[list[Recurrence]]
+
+
+def _figures(item: tuple[Group, Array | None], readers: Readers, shared: _Integration) -> tuple[Array, Array]:
+    """A group's indices and their errors, (4, d, k), and its unexplained shares, (k,).
+
+    With the group comes the (N, 1) values of a single output.
+    """
+    response, values = item[0].fit(readers), item[1]
     # A field's many cells get fewer points, and the cheaper median: its shares are those of the mean.
     is_field = isinstance(response, Response) and not (response.scatter and response.scatter.is_alone)
     surface, count = (response.median, _FIELD_POINTS) if is_field else (response.mean, _POINTS)
-    first, second, *rest = (places.take(slice(count)) for places in sets)
-    shares = np.array(variance_shares(surface, first, second, zip(rest[::2], rest[1::2], strict=True)))
+    first, second, *rest = (places.take(slice(count)) for places in shared.sets)
 
     some = first.take(slice(_MOMENT_POINTS if is_field else count))
     distribution = response.distribution(some._replace(excess=np.minimum(some.excess, 0)))
     means, errors = distribution.mean(), (distribution.standard_error() ** 2).mean(axis=0)
     scatter = (distribution.with_unlimited_runs().std() ** 2).mean(axis=0)
+    if values is not None and not is_field and errors + scatter > _NEGLIGIBLE * means.var():
+        polynomial, square_error = _polynomial(values, shared)
+        if square_error < (errors + scatter) / 2:
+            surface, means, errors, scatter = polynomial, polynomial(some), square_error, square_error
+
     explained = np.where(np.ptp(means, axis=0) > 0, means.var(axis=0), 0)
     variance = np.where(explained + scatter > 0, explained + scatter, np.inf)
     kurtosis = (((means - means.mean(axis=0)) / np.sqrt(variance)) ** 4).mean(axis=0)
-    shares *= explained / variance
     noise, misfit = scatter / variance, errors / variance + (first.excess > 0).mean() / 2 * (explained > 0)
-    first_order, total = ([own, share_error(own, noise, misfit, kurtosis, n_runs, count)] for own in shares)
+    shares = np.array(variance_shares(surface, first, second, zip(rest[::2], rest[1::2], strict=True)))
+    shares *= explained / variance
+    first_order, total = ([own, share_error(own, noise, misfit, kurtosis, len(shared.runs), count)] for own in shares)
     return np.array([*first_order, *total]), noise
+
+
+def _polynomial(values: Array, shared: _Integration) -> tuple[Callable[[Places], Array], Array]:
+    """The chaos of `values` (N, 1), which can be far more exact than a Gaussian process, and its mean square error."""
+    trials = [(select_terms(basis, shared.runs, values), basis) for basis in shared.bases]
+    selection, basis = min(trials, key=lambda trial: trial[0].error)
+    coefficients, error = selection.fit(basis, shared.runs, values)
+    low, high = shared.runs.min(axis=0), shared.runs.max(axis=0)
+    low, high = low - (high - low) / 10, high + (high - low) / 10  # polynomials run wild beyond the rows
+    return lambda places: products(basis, selection.indices, places.points.clip(low, high)) @ coefficients, error**2
