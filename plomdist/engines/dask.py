@@ -62,9 +62,10 @@ class DaskEngine(Engine):
             futures += (level := self._submit(tree_sum, task, items, shared))
             while len(level) > _FAN_IN:
                 groups = [level[group] for group in slices(len(level), _FAN_IN)]
-                futures += (level := self.client.map(_add_up, groups, key=_keys(_add_up, len(groups))))
+                named = zip(groups, _keys(_add_up, len(groups)), strict=True)
+                futures += (level := [self.client.submit(_add_up, *group, key=key) for group, key in named])
             self._wait(futures, len(items), label)
-            return _add_up(self.client.gather(level))
+            return _add_up(*self.client.gather(level))
 
     @contextmanager
     def _round(self, count: int, label: str | None) -> Iterator[list[Future]]:
@@ -163,7 +164,7 @@ def _listed(results: Iterable[Any], _: int) -> list[Any]:
     return list(results)
 
 
-def _add_up(terms: list[Terms]) -> Terms:
+def _add_up(*terms: Terms) -> Terms:
     return tree_sum(terms, len(terms))
 
 

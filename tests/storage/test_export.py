@@ -85,7 +85,7 @@ def test_csv_digits_give_back_every_bit(values):
 def test_xarray_opens_fields(tmp_path, monkeypatch):
     use_small_tiles(monkeypatch)
     coordinates = {
-        "t": Coordinate(("t",), np.array(["2020-01-01", "2020-03-01"], "M8[s]")),
+        "t": Coordinate(("t",), np.array(["2020-01-01", "2020-03-01"], "M8[ns]")),
         "site": Coordinate(("x",), np.array(list("abcdé"))),
         "level": Coordinate((), np.array(2.5)),
     }
