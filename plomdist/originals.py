@@ -3,7 +3,8 @@
 import glob
 import hashlib
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from plomdist.errors import PlomError
 Location = str | os.PathLike[str]
 
 _MARKED_BYTES = 1 << 15
+_OUTPUT_SUFFIXES = (".csv", ".json", ".nc", ".npy", ".parquet", ".xlsx")
 _ZARR_METADATA = ("zarr.json", ".zgroup", ".zarray")
 
 
@@ -19,12 +21,12 @@ def paths_of(data: Any) -> Iterator[Path]:
     """The files and folders behind anything that `read` accepts, so far as it tells them."""
     if isinstance(data, str | os.PathLike):
         path = os.path.abspath(os.path.expanduser(data))
-        yield from map(Path, [path] if os.path.exists(path) else sorted(glob.glob(path)))
-    elif isinstance(data, list | tuple | dict):
-        for item in data.values() if isinstance(data, Mapping) else data:
-            if isinstance(item, float | int | list):  # the numbers themselves
-                return
-            yield from paths_of(item)
+        yield from map(Path, [path] if os.path.exists(path) else sorted(glob.glob(path, recursive=True)))
+    elif isinstance(data, dict):
+        yield from (path for item in data.values() for path in paths_of(item))
+    elif isinstance(data, list | tuple):
+        items = takewhile(lambda item: not isinstance(item, float | int), data)  # a row of numbers names no file
+        yield from (path for item in items for path in paths_of(item))
     else:
         for kind in type(data).__mro__:
             if where := _WHERE.get(kind.__module__.partition(".")[0]):
@@ -80,11 +82,15 @@ def marks_of(paths: Iterable[Path]) -> list[str]:
     return sorted({mark for file in files if (mark := _mark(file, file.stat().st_size))})
 
 
-def _marked_files(path: Path) -> list[Path]:
-    """A zarr store is known by its metadata, and another folder by each file in it."""
-    if (path / "zarr.json").is_file():
-        return [path / "zarr.json"]
-    return [file for file in (path.iterdir() if path.is_dir() else [path]) if file.is_file()]
+def _marked_files(path: Path) -> Iterator[Path]:
+    """A zarr store is known by its metadata, and a folder of runs by the files that an output could replace."""
+    if path.is_file():
+        yield path
+    for folder, below, names in os.walk(path):
+        if not set(names).isdisjoint(_ZARR_METADATA):
+            below.clear()
+        files = (Path(folder, name) for name in names if name.lower().endswith(_OUTPUT_SUFFIXES))
+        yield from filter(Path.is_file, files)
 
 
 def _bears(path: Path, mark: str) -> bool:

@@ -164,3 +164,14 @@ def test_an_example_keeps_a_table_that_the_user_has_changed(tmp_path, capsys):
     (tmp_path / "training.csv").write_text("x,y,z\n1,2,3\n")
     assert main(example.split()) == 1 and "has been changed" in capsys.readouterr().err
     assert (tmp_path / "training.csv").read_text() == "x,y,z\n1,2,3\n"
+
+
+@pytest.mark.parametrize("given", ["runs", "runs/**/field.npy"])
+def test_a_file_for_each_run_is_kept_too(tmp_path, monkeypatch, given):
+    monkeypatch.chdir(tmp_path)
+    for index, row in enumerate(scenarios.table(12, 6)):
+        Path(f"runs/{index}").mkdir(parents=True)
+        np.save(f"runs/{index}/field.npy", row)
+    learned = plomdist.learn(given, "run.zarr", 50)
+    with pytest.raises(PlomError, match="learned from"):
+        learned.export("runs/7/field.npy", overwrite=True)

@@ -28,7 +28,7 @@ class ZarrSource(Gridded):
         self.folder = None
         if isinstance(array.store, LocalStore):
             self.folder = os.path.abspath(array.store.root / array.path)
-            if not array.store.root.is_absolute():  # a worker may have another current folder
+            if not (array.store.root.is_absolute() and array.read_only):  # a worker may have another current folder
                 root = os.path.abspath(array.store.root)
                 array = zarr.open_array(root, path=array.path, mode="r", zarr_format=array.metadata.zarr_format)
         self.array, self.fill_value = array, float(array.fill_value or 0)
