@@ -35,6 +35,8 @@ def read_points(path: str, layout: dict[str, Any], columns: Columns, given: Any)
         places = _by_header(table, columns, given)
     values = table.to_numpy()[:, list(places.values())]
     for (index, place), column in zip(places.items(), values.T, strict=True):
+        if index in columns.categories:
+            column[:] = columns.encode([index], table.texts.get(place) or [f"{value:.15g}" for value in column])
         for row in np.flatnonzero(~np.isfinite(column))[:1].tolist():
             wheres = [flaw.rows[row] for flaw in table.flaws.get(place, ()) if row in flaw.rows]
             where = wheres[0] if wheres else f"{column[row]} in point {row + 1}"
@@ -95,9 +97,13 @@ def _is_labels(table: Dataset, place: int) -> bool:
 
 
 def parse_point(texts: list[str], columns: Columns) -> tuple[Array, Array]:
-    """One point, from words such as `speed=3.5`."""
+    """One point, from words such as `speed=3.5` and `material=steel`."""
     indices, values = [], []
     for text in texts:
+        if level := columns.level(text):
+            indices.append(level[0])
+            values.append(float(level[1]))
+            continue
         name, _, number = text.rpartition("=")
         try:
             values.append(float(number))

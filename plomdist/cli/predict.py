@@ -91,19 +91,30 @@ def run(args: argparse.Namespace) -> None:
         outputs = parse_outputs(args.outputs, learned)
         if isinstance(outputs, plomdist.Derived):
             labels = outputs.labels(1)
+        elif outputs and len(outputs) == 1 and columns.level(outputs[0]):
+            labels, outputs = outputs, outputs[0]
         else:
             outputs = columns.resolve(outputs)
             if not (args.noise and args.outputs):  # a noisy sensor's true value is worth asking for
                 outputs = outputs[~np.isin(outputs, given)]
+            outputs = outputs[~np.isin(outputs, list(columns.categories)) & ~columns.masked(outputs)]
             labels = headings(columns, outputs)
         if not labels:
             raise PlomError("Every output is also given, so nothing is left to predict. Name the inputs with --given.")
-        conditional = learned.given(given, points, noise=parse_noise(args.noise), method=args.method, engine=pool)
+        conditional = learned.given(
+            given, columns.to_pandas(points, given), noise=parse_noise(args.noise), method=args.method, engine=pool
+        )
         statistics = _statistics(conditional, outputs, args)
         names = [f"{label}_{suffix}" for label in labels for suffix in statistics]
         values = np.stack(list(statistics.values()), axis=2).reshape(len(points), -1)
         table = np.column_stack([points, values, conditional.outside])
-        pool.once(write_table, args.out, [*headings(columns, given), *names, "outside_data"], table)
+        pool.once(
+            write_table,
+            args.out,
+            [*headings(columns, given), *names, "outside_data"],
+            table,
+            columns.categories_among(given),
+        )
         if pool.is_root:
             if outside := conditional.outside.sum():
                 notes.append(f"{outside:,} of {len(points):,} points lie outside the data: see outside_data.")

@@ -3,7 +3,7 @@
 import argparse
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import plomdist
 from plomdist.errors import PlomError
@@ -38,24 +38,26 @@ def check_destination(args: argparse.Namespace, suffixes: tuple[str, ...] = _SUF
     args.out = Destination(args.out, args.overwrite, marks=marks)
 
 
-def write_table(out: "Destination | None", names: list[str], values: "Array") -> None:
-    """With no file named, the table goes to standard output as CSV."""
+def write_table(out: "Destination | None", names: list[str], values: "Array", categories: Any = None) -> None:
+    """With no file named, the table goes to standard output as CSV. `categories` has some columns' texts."""
     from plomdist.arrays import slices
     from plomdist.storage.export import table_files
 
     bands = [values[rows] for rows in slices(len(values), (1 << 20) // len(names))]
     if out is None:
         sys.stdout.write(table_files.csv_header(names).decode("utf-8-sig"))
-        sys.stdout.writelines(table_files.csv_lines(band).decode() for band in bands)
+        sys.stdout.writelines(table_files.csv_lines(band, categories).decode() for band in bands)
         return
     suffix = _format_for(out, *values.shape)
     with out.draft() as draft:
         if suffix == ".csv":
             with draft.open("wb") as file:
-                file.write(table_files.csv_header(names))
-                file.writelines(map(table_files.csv_lines, bands))
+                file.write(table_files.csv_header(names, categories))
+                file.writelines(table_files.csv_lines(band, categories) for band in bands)
         else:
-            (table_files.write_workbook if suffix == ".xlsx" else table_files.write_parquet)(draft, names, bands)
+            (table_files.write_workbook if suffix == ".xlsx" else table_files.write_parquet)(
+                draft, names, bands, categories
+            )
 
 
 def write_frame(out: "Destination", frame: "pd.DataFrame") -> None:

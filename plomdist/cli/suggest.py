@@ -26,7 +26,11 @@ def run(args: argparse.Namespace) -> None:
             args.count, parse_outputs(args.outputs, learned), args.inputs, seed=args.seed, engine=pool
         )
         names = [name if isinstance(name, str) else f"column_{name}" for name in table]
-        pool.once(write_table, args.out, names, table.to_numpy(float))
+        columns, inputs = learned.model.columns, learned.model.columns.resolve(list(table)[:-1])
+        values = table.assign(
+            **{columns.label(i): table[columns.label(i)].cat.codes for i in inputs if i in columns.categories}
+        )
+        pool.once(write_table, args.out, names, values.to_numpy(float), columns.categories_among(inputs))
         if pool.is_root:
             where = f" to {args.out}" if args.out else ""
             advice = "Add them to your data with their column `suggested`, which is 0 or empty for other runs."

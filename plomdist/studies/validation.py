@@ -99,7 +99,7 @@ def validate(
         dataset = pool.everywhere(read, data)
         rows, inputs = dataset.shape[0], given_columns(dataset.columns, given)
         asked = dataset.columns.resolve(outputs)
-        asked = asked[~np.isin(asked, inputs)]
+        asked = asked[~np.isin(asked, [*inputs, *dataset.columns.categories])]
         if not len(asked):
             raise PlomError("Every output is also given, so nothing is left to predict. Give fewer columns.")
         if rows < max(folds, _FEWEST_ROWS):
@@ -118,7 +118,9 @@ def validate(
                 fitted = copy.copy(model or PLoM()).fit(read(dataset, rows=~held), engine=pool)
                 count = int((~held).sum()) * (_KERNEL_MATRICES if method == "kernel" else 1)
                 learned = fitted.sample(count, seed=seed, engine=pool, strict=False)
-                laws = learned.given(inputs, points[held], method=method, engine=pool)
+                laws = learned.given(
+                    inputs, dataset.columns.to_pandas(points[held], inputs), method=method, engine=pool
+                )
                 estimates[1:, held] = laws.quantile(asked, [(1 - level) / 2, (1 + level) / 2])
                 estimates[0, held], outside[held] = laws.mean(asked), laws.outside
         progress.report("Validating", folds, folds)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -63,10 +64,12 @@ class Derived:
 
 
 class Outputs:
-    """What a question is about: k columns, or the k values of a function."""
+    """What a question is about: k columns, the k values of a function, or 0 or 1 for "material=steel"."""
 
     def __init__(self, selector: Any, runs: Runs) -> None:
         self._runs = runs
+        if level := runs.columns.level(selector):
+            selector = Derived(partial(np.equal, level[1]), level[0], selector)
         self.derived = Derived(selector) if callable(selector) else selector if isinstance(selector, Derived) else None
         self.values = self.derived.evaluate(runs) if self.derived else np.zeros((0, 0))
         self.indices = np.zeros(0, int) if self.derived else runs.columns.resolve(selector)
@@ -77,6 +80,13 @@ class Outputs:
     def column(self, place: int) -> Array:
         """(rows, 1) values of one output."""
         return self.values[:, [place]] if self.derived else self._runs.values(self.indices[[place]])
+
+    def unanswered(self, *, by_draws: bool = False) -> Array:
+        """The places of masked cells; and of categories, of which there are draws but no statistics."""
+        columns = self._runs.columns
+        return np.flatnonzero(
+            columns.masked(self.indices) | np.isin(self.indices, [] if by_draws else [*columns.categories])
+        )
 
     @property
     def labels(self) -> list[str]:

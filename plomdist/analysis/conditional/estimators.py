@@ -130,7 +130,7 @@ def _ready(responder: Responder, readers: Readers) -> Responder:
 class KernelEstimator(Estimator):
     def __init__(self, runs: Runs, given: Array, noise: SensorNoise | None, widest: float) -> None:
         super().__init__(runs, given, noise, widest)
-        self.support = Support(self.designs)
+        self.support = Support(self.designs, None, runs.columns.categories_among(given))
         self._weigh = partial(KernelResponse.of, self.support.inputs, runs.n_training)
 
     def _column_groups(self, indices: Array, blocks: list[Array], pool: Engine, scatter: bool) -> list[Group]:
@@ -148,7 +148,7 @@ class ProcessEstimator(Estimator):
 
     def __init__(self, runs: Runs, given: Array, noise: SensorNoise | None, widest: float) -> None:
         super().__init__(runs, given, noise, widest)
-        self.support = Support(self.designs, self.admissible)
+        self.support = Support(self.designs, self.admissible, runs.columns.categories_among(given))
         self.sites = Sites(self.support.inputs, runs.n_training, one_length=self.support.axes is not None)
         self.training = None if runs.are_training else ProcessEstimator(Runs(runs.learned), given, noise, widest)
         self._alone: dict[int | bytes, tuple[Any, Response]] = {}  # by a column's index, or a function's values

@@ -34,6 +34,7 @@ class Conditional:
     engine: where the work runs. With an MPI communicator, every method is collective.
 
     The methods' `columns` picks k outputs: columns, None for all of them, or a `Derived` function of columns.
+    A category has no mean (NaN), but the mean of "material=steel" is that level's probability.
     """
 
     def __init__(
@@ -150,7 +151,9 @@ class Conditional:
         what = f"The answer for {len(self):,} points and {len(outputs):,} columns"
         require_memory(16 * len(self) * argument.shape[1] * len(outputs), what, "Ask for fewer at a time.")
         with open_engine(self._engine) as pool:
-            return questions.answer(self._estimator, self._places, outputs, statistic, argument, pool)
+            answers = questions.answer(self._estimator, self._places, outputs, statistic, argument, pool)
+        answers[..., outputs.unanswered(by_draws=statistic is questions.sample)] = np.nan
+        return answers
 
 
 def _quantile_levels(levels: Any) -> Array:

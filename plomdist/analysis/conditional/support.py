@@ -1,5 +1,6 @@
 """Standard coordinates for the given columns, and the region in which the rows can speak for a point."""
 
+from collections.abc import Mapping, Sized
 from typing import NamedTuple
 
 import numpy as np
@@ -31,14 +32,21 @@ class Places(NamedTuple):
 class Support:
     """A point is inside when it is in the rows' range, and about as near a row as rows are to each other."""
 
-    def __init__(self, rows: Array, admissible: Admissible | None = None) -> None:
-        """rows: (N, d) in the user's units. With their `admissible` values, skewed columns are warped."""
+    def __init__(
+        self, rows: Array, admissible: Admissible | None = None, categories: Mapping[int, Sized] | None = None
+    ) -> None:
+        """rows: (N, d) in the user's units. With their `admissible` values, skewed columns are warped.
+
+        `categories` has the texts of the columns, by place, whose codes have no order.
+        """
+        self._levels = {place: len(texts) for place, texts in (categories or {}).items() if len(texts) > 2}
+        ordered = np.where(np.isin(np.arange(rows.shape[1]), list(categories or ())), 0, rows)
         is_wide = rows.shape[1] > np.clip(len(rows) // 2, 10, _MOST_SEPARATE_COLUMNS)
-        self.warps = ColumnWarps.for_inputs(rows, admissible) if admissible and not is_wide else ColumnWarps()
+        self.warps = ColumnWarps.for_inputs(ordered, admissible) if admissible and not is_wide else ColumnWarps()
         self.low, self.high = rows.min(axis=0), rows.max(axis=0)
-        rows = self.warps.forward(rows)
+        rows = self.warps.forward(self._with_indicators(rows))
         self.centre = rows.mean(axis=0)
-        self.unit = np.where(self.high > self.low, rows.std(axis=0), 1e-6 * abs(self.centre) + 1e-12)
+        self.unit = np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), 1e-6 * abs(self.centre) + 1e-12)
         self.inputs = (rows - self.centre) / self.unit
         self.axes = None
         if is_wide:
@@ -62,6 +70,7 @@ class Support:
 
     def coordinates(self, points: Array) -> Array:
         """`points`, (P, d) in the user's units, in standard coordinates."""
+        points = self._with_indicators(points)
         with np.errstate(over="ignore"):
             # A warp takes all that lies beyond its bound to one value.
             beyond = points - np.clip(points, *self.warps.bounds(len(self.unit)))
@@ -78,6 +87,14 @@ class Support:
         from_rows = self.tree.query(inputs)[0] - self.reach
         from_box = np.maximum(self.box[0] - inputs, inputs - self.box[1]).max(axis=1)
         return Places(points, np.clip(inputs, *self.box), np.maximum(from_rows, from_box))
+
+    def _with_indicators(self, points: Array) -> Array:
+        """A category's first level is marked in its own place, and each other level in a further column."""
+        marks = {place: np.rint(points[:, [place]]) == np.arange(count) for place, count in self._levels.items()}
+        points = np.hstack([points, *(own[:, 1:] for own in marks.values())])
+        for place, own in marks.items():
+            points[:, place] = own[:, 0]
+        return points
 
 
 def _outer_limit(inputs: Array) -> Array:

@@ -1,6 +1,6 @@
 """What `optimize` returns."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from plomdist.arrays import Array
@@ -36,6 +36,7 @@ class Optimum:
     constraints: list[ConstraintState]
     at_bounds: list[str]  # design columns that sit on a bound
     at_edge: bool  # the search was stopped by the edge of the data, and more data may hold a better design
+    categories: dict[str, str] = field(default_factory=dict)  # the texts of those design columns whose `x` is a code
 
     @property
     def success(self) -> bool:
@@ -71,7 +72,8 @@ class Optimum:
     def __repr__(self) -> str:
         lines = [self.message]
         for name, value, std in zip(self.design, self.x, self.x_std, strict=True):
-            lines.append(f"  {name} = {value:.5g} ± {std:.2g}{', on a bound' * (name in self.at_bounds)}")
+            setting = self.categories.get(name, f"{value:.5g} ± {std:.2g}")
+            lines.append(f"  {name} = {setting}{', on a bound' * (name in self.at_bounds)}")
         lines.append(f"  {self.objective} = {self.fun:.5g} ± {self.fun_std:.2g}")
         for state in self.constraints:
             verdict = "violated" if not state.satisfied else "active" if state.active else "slack"

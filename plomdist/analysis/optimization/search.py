@@ -1,5 +1,6 @@
 """Optimization under uncertainty with no further simulation (Soize and Ghanem, 2017, Section 4)."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ def optimize(
         The search never leaves the region that the data support.
     confidence: the least probability with which all the constraints must truly hold, given the errors of the
         fit. With None their estimates must hold, so that an active one truly does about half the time.
-    discrete: design columns that may only take values which occur in the data.
+    discrete: design columns that may only take values which occur in the data. Categories always do.
     """
     columns, seed = learned.model.columns, whole_number("seed", seed, 0)
     given = given_columns(columns, design)
@@ -58,9 +59,13 @@ def optimize(
     with open_engine(engine) as pool:
         estimator = build_estimator(learned, given, method, "each")
         box = search_box(bounds, estimator)
-        levels = design_levels(discrete, estimator, box)
+        levels = design_levels([discrete, *given[[*columns.categories_among(given)]]], estimator, box)
         terms = fit_terms(estimator, objective, maximize, constraints, pool)
-        return _DesignSearch(estimator, terms, box, levels, confidence, seed).run(columns.labels(given))
+        best = _DesignSearch(estimator, terms, box, levels, confidence, seed).run(columns.labels(given))
+    chosen = {
+        best.design[place]: texts[round(best.x[place])] for place, texts in columns.categories_among(given).items()
+    }
+    return replace(best, categories=chosen, at_bounds=[name for name in best.at_bounds if name not in chosen])
 
 
 class _DesignSearch:

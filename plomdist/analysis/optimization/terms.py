@@ -59,6 +59,13 @@ def _as_measure(item: Any) -> Measure:
 
 def _outputs(measure: Measure, estimator: Estimator) -> Outputs:
     outputs = Outputs(Derived(measure.of, measure.columns) if callable(measure.of) else measure.of, estimator.runs)
+    if len(unanswered := outputs.unanswered()) < len(outputs) and len(unanswered):  # a field, less its mask
+        outputs = Outputs(np.delete(outputs.indices, unanswered), estimator.runs)
+    elif len(unanswered):
+        raise PlomError(
+            f"{outputs.labels[unanswered[0]]} is a category or a masked cell, and has no mean. Leave it out, or name "
+            "one level, as in 'material=steel', whose mean is its probability."
+        )
     if len(outputs) > MOST_VALUES:
         raise PlomError(
             f"One objective or constraint has {len(outputs):,} values per row, and the limit is "

@@ -2,6 +2,7 @@
 
 import base64
 import copy
+import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -116,14 +117,19 @@ class Columns(Layout):
         return {place: self.categories[int(indices[place])] for place in places}
 
     def encode(self, indices: Any, values: Any) -> Array:
-        """`values`, (..., len(indices)), as floats: a category's text becomes its code. A code stays as it is."""
+        """`values`, (..., len(indices)), as floats: a category's text becomes its code.
+
+        A code stays as it is, unless it could be taken for one of the texts, as among "1", "2" and "4".
+        """
         if not (categories := self.categories_among(indices)):
             return np.asarray(values, float)
         cells = np.array(values, object, ndmin=1)
         table = cells.reshape(-1, len(indices))
         for place, texts in categories.items():
-            codes: dict[Any, int] = {code: code for code in range(len(texts))}
-            codes |= {text: code for code, text in enumerate(texts)}
+            codes: dict[Any, int] = {text: code for code, text in enumerate(texts)}
+            codes |= {float(text): code for text, code in codes.items() if re.fullmatch(r"-?\d+(\.\d+)?", text)}
+            if codes.keys().isdisjoint(range(len(texts))):
+                codes |= {code: code for code in range(len(texts))}
             if unknown := [cell for cell in table[:, place] if cell not in codes]:
                 raise PlomError(
                     f"{unknown[0]!r} is not a category of {self.label(indices[place])!r}. "
@@ -131,6 +137,14 @@ class Columns(Layout):
                 )
             table[:, place] = [codes[cell] for cell in table[:, place]]
         return table.astype(float).reshape(cells.shape)
+
+    def level(self, selector: Any) -> tuple[int, int] | None:
+        """The column and the code that a text such as "material=steel" stands for; None for any other selector."""
+        if isinstance(selector, str) and selector not in self.spans:
+            for index in self.categories:
+                if match := re.fullmatch(rf"{re.escape(self.label(index))}\s*==?\s*(.+)", selector.strip()):
+                    return index, int(self.encode([index], [match[1]])[0])
+        return None
 
     def to_json(self) -> dict[str, Any]:
         saved: dict[str, Any] = {
