@@ -183,6 +183,15 @@ def test_a_few_numbered_files_are_ambiguous(tmp_path):
     assert_holds(read(paths), ROWS[:, 6:10])
 
 
+def test_many_listed_files_without_numbers_are_never_joined_unasked(tmp_path):
+    paths = [tmp_path / f"{letter}.npy" for letter in "abcdefghijkl"]
+    list(map(np.save, paths, RUNS))
+    with pytest.raises(PlomError, match=r"--stack.*--join"):
+        read(paths)
+    assert_holds(read(paths, stack=True), ROWS)
+    assert_holds(read([*paths, LOAD[:, None]]), np.c_[ROWS, LOAD])
+
+
 def test_a_run_that_is_unlike_the_others_is_named(tmp_path):
     paths = save_runs(tmp_path / "a")
     np.save(paths[8], RUNS[8].T)

@@ -73,17 +73,18 @@ def _is_collection(path: str) -> bool:
 
 
 def _alike(items: Sequence[Any], options: Options) -> list[list[int]]:
-    """The places of the items that may be runs: files that differ only by a number, and arrays of one shape."""
-    files = {item: place for place, item in enumerate(items) if isinstance(item, str) and "://" not in item}
-    folders = [path for path in files if _is_collection(path)]
-    singles = [path for path in files if path not in set(folders)]
-    groups = run_names.numbered_alike(singles)
-    if options.stack and singles and max(map(len, groups)) < len(singles) / 2:
-        groups = run_names.series(singles)[0]
-    found = [[files[path] for path in group] for group in groups if len(group) > 1]
-    found += [
-        [files[path] for path in group] for group in run_names.numbered_alike(folders) if len(group) > _FEW_ARRAYS
-    ]
+    """The places of the items that may be runs: files that differ only by a number, or are many; like arrays."""
+    places = {item: place for place, item in enumerate(items) if isinstance(item, str) and "://" not in item}
+    folders = {path for path in places if _is_collection(path)}
+    groups = run_names.numbered_alike(path for path in places if path not in folders)
+    unnumbered: dict[str, list[str]] = {}
+    for (path,) in (group for group in groups if len(group) == 1):
+        unnumbered.setdefault(Path(path).suffix, []).append(path)
+    groups = [group for group in groups if len(group) > 1]
+    fewest = 2 if options.stack and not groups else _MANY
+    groups += [sorted(group, key=run_names.natural) for group in unnumbered.values() if len(group) >= fewest]
+    groups += [group for group in run_names.numbered_alike(folders) if len(group) > _FEW_ARRAYS]
+    found = [[places[path] for path in group] for group in groups]
     shapes = {place: _shape(item) for place, item in enumerate(items)}
     for shape, count in Counter(filter(None, shapes.values())).items():
         if count > (1 if options.stack else _FEW_ARRAYS):
@@ -105,7 +106,10 @@ def _are_runs(members: list[Any], counts: list[int], options: Options) -> bool:
     """Whether to stack these, given how many rows the other inputs have. If both ways fit, refuse."""
     if isinstance(members[0], str) and _is_collection(members[0]):
         return True
-    if len(members) >= _MANY and (not counts or len(members) in counts):
+    is_series = len(members) >= _MANY and (
+        not isinstance(members[0], str) or len(run_names.numbered_alike(members)) == 1
+    )
+    if is_series and (not counts or len(members) in counts):
         return True
     try:
         pieces = [open_one(member, options) for member in members[:_MANY]]
@@ -116,7 +120,7 @@ def _are_runs(members: list[Any], counts: list[int], options: Options) -> bool:
         return True  # they cannot be joined
     if any(piece.columns != pieces[0].columns for piece in pieces):
         return False  # they cannot be stacked
-    if rows not in counts and (len(members) in counts or len(members) >= _MANY):
+    if rows not in counts and (len(members) in counts or is_series):
         return True
     if rows in counts and len(members) not in counts and len(members) < _MANY and not isinstance(members[0], str):
         return False

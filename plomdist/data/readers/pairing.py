@@ -175,9 +175,8 @@ def _in_order(piece: Dataset, lead: Dataset, tables: dict[int, Keys]) -> tuple[D
         return piece, tables[count]
     if count == len(names):
         order = f"{names[0]}, {names[min(1, count - 1)]}, ..., {names[-1]}"
-        return piece.noting(
-            f"{piece.origin} does not name the runs, so its rows were taken in the order {order}."
-        ), names
+        note = f"{piece.origin} does not name the runs, so its rows were taken in the order {order}."
+        return piece.noting(note), names
     start = 0 if min(numbers) == 0 else 1 if max(numbers) == count else None
     if start is not None and set(numbers) <= set(range(start, start + count)) and 2 * len(names) > count:
         return piece, _as_names([str(start + row) for row in range(count)], names)
