@@ -15,10 +15,10 @@ from unittest.mock import patch
 
 import numpy as np
 from measuring import curved_table, show_table
+from plomdist.storage.checkpoints import Checkpoints
 
 import plomdist
 from plomdist.arrays import Array
-from plomdist.storage.checkpoints import Checkpoints
 
 # Rows, columns and samples. The second job writes the most for its arithmetic.
 JOBS = [(2000, 20, 5_000_000), (200, 20, 14_000_000)]

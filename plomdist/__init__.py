@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from plomdist.constraints import Marginal as Marginal
     from plomdist.constraints import Moments as Moments
     from plomdist.constraints import Realizations as Realizations
+    from plomdist.constraints import Setting as Setting
+    from plomdist.constraints import Targets as Targets
     from plomdist.constraints.files.opening import read_constraints as read_constraints
     from plomdist.data.readers import Dataset as Dataset
     from plomdist.data.readers import read as read
@@ -52,6 +54,8 @@ _HOMES = {
     "Marginal": "constraints",
     "Moments": "constraints",
     "Realizations": "constraints",
+    "Setting": "constraints",
+    "Targets": "constraints",
     "open_engine": "engines",
     "ConstraintError": "errors",
     "PlomError": "errors",

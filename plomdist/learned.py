@@ -114,7 +114,9 @@ class Learned(Samples):
 
     def write(self, path: Path) -> None:
         record = {"identity": self.model._identity | self._identity, "diagnostics": self.diagnostics.to_json()}
-        write_fit(path, self.model.fitted, record, sample_contents(self.latent, self.shaping, self.diagnostics))
+        write_fit(
+            path, self.model.fitted, record, sample_contents(self.coordinates.source, self.shaping, self.diagnostics)
+        )
 
     def _repr_html_(self) -> str:
         count, width = self.shape
@@ -122,7 +124,7 @@ class Learned(Samples):
         more = ["…"] * (width > len(shown))
         rows = [[*row, *more] for row in self.to_numpy(shown, slice(_ROWS_SHOWN)).tolist()]
         return card(
-            f"{count:,} samples of {width:,} columns, learned from {len(self.model.latent_):,} rows",
+            f"{count:,} samples of {width:,} columns, learned from {self.model.n_rows_:,} rows",
             self.diagnostics.state_html(),
             table(rows, [*self.model.columns.labels(shown), *more]),
             paragraphs(f"{CAVEAT} See .quality for whether to trust them."),

@@ -8,11 +8,9 @@ FEWEST_ROWS = 4
 MOST_ROWS = 200_000
 MOST_COLUMNS = 100_000_000
 MOST_SHORT_SIDE = 10_000  # the smaller of rows and columns
-MOST_DISCRETE_COLUMNS = 2_000
 MOST_TARGETS = 1_000_000
 MOST_TARGET_NUMBERS = 25_000_000  # targets times components
 MOST_NONLINEAR_TARGETS = 2_000
-MOST_GRADIENT_NUMBERS = 100_000_000  # nonlinear targets times rows times components
 
 
 def refuse_over(limit: int, count: int, what: str, remedy: str) -> None:

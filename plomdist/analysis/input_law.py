@@ -14,7 +14,7 @@ from plomdist.analysis.conditional.points import given_columns
 from plomdist.analysis.conditional.runs import Runs
 from plomdist.arrays import Array
 from plomdist.errors import PlomError
-from plomdist.linalg import power
+from plomdist.linalg import matrix_power
 from plomdist.results.samples import Samples
 
 MOST_INPUTS = 100
@@ -130,7 +130,7 @@ class InputLaw:
         """(copies, count, d) independent sets of evenly spread normal scores. `count` is a power of 2."""
         shares = qmc.Sobol(copies * len(self.marginals), rng=seed).random(count)
         normal = ndtri(np.clip(shares, 1e-9, 1 - 1e-9)).reshape(count, copies, -1).transpose(1, 0, 2)
-        return normal @ power(self.correlation, 0.5)
+        return normal @ matrix_power(self.correlation, 0.5)
 
     def at(self, scores: Array) -> Array:
         """(P, d) inputs in the user's units, from normal `scores` (P, d)."""

@@ -30,7 +30,11 @@ def _describe(learned: "plomdist.Learned") -> dict[str, Any]:
     return {
         "n_samples": len(learned),
         "n_columns": learned.shape[1],
-        "n_training_rows": len(model.latent_),
+        "n_training_rows": model.n_rows_,
+        "law": model.law_,
+        "reason": model.reason_,
+        "inputs": model.columns.labels(model.inputs_),
+        "groups": model.groups_,
         "n_components": model.n_components_,
         "n_basis": model.n_basis_,
         "epsilon": model.epsilon_,

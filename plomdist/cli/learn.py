@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "FILE.py:NAME; may be repeated",
     )
     add("--seed", type=int, default=0, metavar="S", help="another seed gives other samples (default: 0)")
-    add("--chains", type=int, metavar="C", help="how many chains share the sampling; more can use more workers")
+    add("--chains", type=int, metavar="C", help="how many tasks share the sampling; more can use more workers")
     add("--resume", action="store_true", help="continue a run that was stopped, or do nothing if it is finished")
     add("--overwrite", action="store_true", help="replace an earlier result, once the new one is whole")
     add(

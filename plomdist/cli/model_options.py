@@ -10,6 +10,13 @@ from plomdist.errors import PlomError
 def add_model_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("modelling the data").add_argument
     several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+    add(
+        "--law",
+        default="auto",
+        choices=["auto", "regression", "kernels", "reduced"],
+        help="reduced is the papers' own (default: chosen on held-out rows)",
+    )
+    add("--inputs", **several, metavar="NAME", help="the columns that are set before each run (default: found)")
     add("--positive", **several, metavar="NAME", help="columns whose samples must not be negative")
     add(
         "--bounds",
@@ -18,6 +25,13 @@ def add_model_options(parser: ArgumentParser) -> None:
         help="columns whose samples must stay in a range, as p=0:1 or t=:5",
     )
     add("--continuous", **several, metavar="NAME", help="columns that are continuous, although whole or much repeated")
+    add(
+        "--order",
+        nargs="*",
+        action="append",
+        metavar="NAME",
+        help="columns that rise in every row; may be repeated, and with no names keeps no order (default: found)",
+    )
     add(
         "--pca-tol",
         type=float,
@@ -36,6 +50,9 @@ def make_model(args: Namespace) -> "plomdist.PLoM":
         args.epsilon,
         args.n_basis,
         not args.no_balance,
+        law=args.law,
+        inputs=args.inputs or None,
+        order=args.order and [names for names in args.order if names],
         positive=args.positive,
         bounds=dict(parse_bounds(text) for text in args.bounds),
         continuous=args.continuous,

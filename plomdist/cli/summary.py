@@ -9,12 +9,21 @@ import plomdist
 def summary(learned: "plomdist.Learned", path: Any) -> str:
     model, diagnostics = learned.model, learned.diagnostics
     lines = [
-        f"{path}: {len(learned):,} samples of {learned.shape[1]:,} columns, learned from {len(model.latent_):,} rows",
-        f"  {model.n_components_} principal components, {model.n_basis_} basis vectors, epsilon "
-        f"{model.epsilon_:.3g}, {diagnostics.chains} chains, seed {learned.settings['seed']}",
-        f"  concentration d2 {diagnostics.concentration:.3g}, correlation between a chain's matrices "
-        f"{diagnostics.successive_correlation:.2f}, last correction {diagnostics.correction:.1%}",
+        f"{path}: {len(learned):,} samples of {learned.shape[1]:,} columns, learned from {model.n_rows_:,} rows "
+        f"(seed {learned.settings['seed']})",
+        f"  law {model.law_}: {model.reason_}",
     ]
+    if model.law_ == "reduced":
+        lines += [
+            f"  {model.n_components_} principal components, {model.n_basis_} basis vectors, epsilon "
+            f"{model.epsilon_:.3g}, {diagnostics.chains} chains",
+            f"  concentration d2 {diagnostics.concentration:.3g}, correlation between a chain's matrices "
+            f"{diagnostics.successive_correlation:.2f}, last correction {diagnostics.correction:.1%}",
+        ]
+    if len(model.inputs_):
+        lines.append(f"  inputs (--inputs to declare them): {_some(model.columns.labels(model.inputs_[:13]))}")
+    if together := [" + ".join(group[:4]) + " ..." * (len(group) > 4) for group in model.groups_ if len(group) > 1]:
+        lines += [f"  drawn together: {_some(together)}"] * (model.law_ == "regression")
     if diagnostics.constraints:
         state = "met" if diagnostics.converged else "NOT MET"
         lines.append(f"  constraints {state} after {diagnostics.iterations} Newton iteration(s)")
@@ -29,5 +38,9 @@ def summary(learned: "plomdist.Learned", path: Any) -> str:
             f"{narrowest:.2f} to {widest:.2f} times the data's"
         )
     lines += [f"  UNCONVERGED: {complaint}" for complaint in diagnostics.complaints]
-    lines += [f"  note: {note}" for note in model.notes]
+    lines += [f"  note: {note}" for note in model.notes + diagnostics.notes]
     return "\n".join(lines + textwrap.wrap(plomdist.Quality.CAVEAT, 105, initial_indent="  ", subsequent_indent="  "))
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:12]) + ", ..." * (len(names) > 12)

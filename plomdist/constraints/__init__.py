@@ -6,5 +6,6 @@ from plomdist.constraints.linear import Linear
 from plomdist.constraints.marginal import Marginal
 from plomdist.constraints.moments import Moments
 from plomdist.constraints.realizations import Realizations
+from plomdist.constraints.targets import Targets
 
-__all__ = ["Constraint", "Expectation", "Linear", "Marginal", "Moments", "Realizations", "Setting"]
+__all__ = ["Constraint", "Expectation", "Linear", "Marginal", "Moments", "Realizations", "Setting", "Targets"]

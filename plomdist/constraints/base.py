@@ -10,12 +10,13 @@ import numpy as np
 from plomdist import limits
 from plomdist.arrays import Array
 from plomdist.checks import positive_number
+from plomdist.constraints.quantities import Quantities
+from plomdist.constraints.targets import DEFAULT_TOLERANCE, Targets
 from plomdist.data.columns import Columns
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
-from plomdist.laws.reduced.features import Products
-from plomdist.laws.reduced.solver.targets import Assessment, Summary, Targets
 from plomdist.reduction.basis import Basis
+from plomdist.reduction.expansion import rebuild
 from plomdist.reduction.shaping import Shaping
 
 FARTHEST_MEAN = 5.0  # from the data's, in its standard deviations
@@ -25,31 +26,40 @@ NO_VARIATION = "does not vary in the data, or only outside the principal compone
 
 @dataclass
 class Setting:
-    """What a constraint needs to know of a fitted model."""
+    """What a constraint needs to know of a fitted model, and of the job."""
 
     columns: Columns
     basis: Basis
-    training: Array
     shaping: Shaping
+    coordinates: Array  # of the training rows
     pool: Engine
-    set_spreads: list[Array] = field(default_factory=list)  # columns whose spread some constraint states
+    n_samples: int  # on which the targets are judged
+    stated_spreads: dict[int, float] = field(default_factory=dict)  # by column, from all the constraints
 
-    def no_products(self) -> Products:
-        return Products.linear(np.zeros((0, self.training.shape[1] + 1)))
+    def quantities(self, indices: Array, matrix: Any = None) -> Quantities:
+        """These columns as they are delivered, or `matrix` times them."""
+        if matrix is None:
+            return Quantities.picked(self.basis, self.shaping, indices)
+        return Quantities.combined(self.basis, self.shaping, indices, matrix, self.pool)
+
+    def training_rows(self, indices: Array) -> Array:
+        """(N, len(indices))."""
+        return rebuild(self.coordinates, self.basis.take(indices), self.shaping, indices)
 
     def check_count(self, count: int, nonlinear: bool = False) -> None:
         remedy = "Constrain fewer quantities (neighbouring points of a field add little), or raise pca_tol."
-        if nonlinear:
-            most = min(limits.MOST_NONLINEAR_TARGETS, limits.MOST_GRADIENT_NUMBERS // self.training.size)
-        else:
-            most = min(limits.MOST_TARGETS, limits.MOST_TARGET_NUMBERS // (self.training.shape[1] + 1))
+        most = min(limits.MOST_TARGETS, limits.MOST_TARGET_NUMBERS // (self.coordinates.shape[1] + 1))
+        most = limits.MOST_NONLINEAR_TARGETS if nonlinear else most
         limits.refuse_over(most, count, "nonlinear targets" if nonlinear else "targets", remedy)
 
 
 class Constraint(ABC):
-    """`tolerance` is the rms miss allowed, in standard deviations; `name` is for messages and tables."""
+    """Something known about the law of `columns`. A new kind is a subclass with a method `targets`.
 
-    def __init__(self, columns: Any, tolerance: float, name: str | None) -> None:
+    `tolerance` is the rms miss allowed, in units of the targets' scale; `name` is for messages and tables.
+    """
+
+    def __init__(self, columns: Any, tolerance: float = DEFAULT_TOLERANCE, name: str | None = None) -> None:
         self.tolerance = positive_number("tolerance", tolerance)
         self.name = name or type(self).__name__
         if tolerance >= 1:
@@ -61,14 +71,15 @@ class Constraint(ABC):
         self.columns = list(columns) if isinstance(columns, Iterator) else columns
 
     @abstractmethod
-    def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
-        """This constraint in a model's latent coordinates, and the arrays that identify it."""
+    def targets(self, setting: Setting) -> Targets:
+        """The quantities that it looks at, their features, and the means wanted of those."""
 
-    def spread_columns(self, setting: Setting) -> Array:
-        """The columns whose spread this constraint states."""
-        return np.zeros(0, np.int64)
+    def stated_spreads(self, setting: Setting) -> dict[int, float]:
+        """The standard deviations that it asks of columns, which another constraint's correlation needs."""
+        return {}
 
     def resolve(self, setting: Setting) -> Array:
+        """The indices of its columns."""
         try:
             indices = setting.columns.resolve(self.columns)
         except PlomError as error:
@@ -99,16 +110,6 @@ class Constraint(ABC):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r}, tolerance {self.tolerance:g}>"
-
-
-def assess_means(wanted: Array, units: Array, miss: Array) -> Assessment:
-    """For targets that are each the mean of one feature."""
-    achieved = wanted + units * miss
-    return Assessment(achieved, miss, miss, np.stack([wanted, achieved]) / units)
-
-
-def assess_features(wanted: Array, units: Array, summary: Summary) -> Assessment:
-    return assess_means(wanted, units, summary.features)
 
 
 def far_means(labels: list[str], wanted: Array, mean: Array, std: Array) -> list[str]:

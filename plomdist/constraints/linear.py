@@ -1,18 +1,16 @@
 """A linear equation that holds in the mean (Section 4.2)."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.checks import numbers, one_each
-from plomdist.constraints.base import Constraint, Setting, assess_means, far_means, unmoved
+from plomdist.constraints.base import Constraint, Setting, far_means, unmoved
+from plomdist.constraints.targets import DEFAULT_TOLERANCE, WORST_MISS, Assessment, Products, Targets
 from plomdist.errors import PlomError
-from plomdist.laws.reduced.features import Products
-from plomdist.laws.reduced.solver.system import DEFAULT_TOLERANCE
-from plomdist.laws.reduced.solver.targets import WORST_MISS, Targets
-from plomdist.reduction.pca import Modes
+from plomdist.linalg import spread
 
 
 class Linear(Constraint):
@@ -42,7 +40,7 @@ class Linear(Constraint):
         name = f"{self.name}'s target"
         self.target = one_each(name, numbers(name, target), self.matrix.shape[0], "row of the matrix")
 
-    def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
+    def targets(self, setting: Setting) -> Targets:
         indices, (count, width) = self.resolve(setting), self.matrix.shape
         order = self.order(self._labels, setting)
         if width != len(indices):
@@ -52,44 +50,28 @@ class Linear(Constraint):
             )
         indices = indices if isinstance(order, slice) else indices[np.argsort(order)]
         setting.check_count(count)
-        used, sums = self._used(), np.zeros((count, setting.training.shape[1] + 3))
-        blocks = [used[group] for group in setting.basis.groups(indices[used])]
-        items = [(self.matrix[:, places], setting.basis.window(indices[places])) for places in blocks]
-        for rows, part in setting.pool.map(_apply_block, items):
-            sums[rows] += part
-        forms, size, magnitude = sums[:, :-2], np.sqrt(sums[:, -2]), sums[:, -1]
-        mean, spread = forms[:, -1], np.linalg.norm(forms[:, :-1], axis=1)
+        matrix, indices = self.matrix[:, self._used()], indices[self._used()]
+        quantities, (means, stds, _, _) = setting.quantities(indices, matrix), setting.basis.summary[indices].T
+        mean, std = matrix @ means, spread(quantities(setting.coordinates))
+        size, magnitude = np.sqrt((matrix * matrix) @ stds**2), abs(matrix) @ abs(means)
         # An equation that every row of the data satisfies has no spread to measure a miss by.
-        varies = spread > 5e-6 * size
-        units = np.where(varies, spread, 1e-4 * size + 1e-6 * magnitude + 1e-150)
-        standard = np.column_stack([forms[:, :-1], mean - self.target]) * (varies / units)[:, None]
+        varies = std > 5e-6 * size
+        scale = np.where(varies, std, 1e-4 * size + 1e-6 * magnitude + 1e-150)
         labels = [f"equation {row}" for row in range(count)]
-        stuck = ~varies & (abs(mean - self.target) > WORST_MISS * units)
-        targets = Targets(
-            self.name,
-            self.tolerance,
-            labels,
+        return Targets(
+            quantities.standardised(self.target, np.where(varies, scale, np.inf)),
+            Products(np.arange(count), np.full(count, -1)),
             self.target,
-            standard,
-            Products.linear(standard),
-            lambda summary: assess_means(self.target, units, summary.mean),
-            moves_mean=indices[used],
-            objections=unmoved(labels, self.target, stuck)
-            + far_means(labels, self.target, mean, np.where(varies, spread, np.inf)),
+            scale,
+            labels,
+            partial(_assess, np.where(varies, self.target, mean), scale),
+            objections=unmoved(labels, self.target, ~varies & (abs(mean - self.target) > WORST_MISS * scale))
+            + far_means(labels, self.target, mean, np.where(varies, std, np.inf)),
         )
-        matrix = self.matrix
-        entries = [matrix] if isinstance(matrix, np.ndarray) else [matrix.data, matrix.indices, matrix.indptr]
-        return targets, [indices, self.target, *entries]
 
     def _used(self) -> Array:
         return np.flatnonzero((self.matrix != 0).sum(axis=0))
 
 
-def _apply_block(item: tuple[Any, Callable[[], Modes]]) -> tuple[Array, Array]:
-    """The equations that a block of columns enters; its part of their forms, and of their terms' sizes."""
-    matrix, modes = item[0], item[1]()
-    rows = np.flatnonzero((matrix != 0).sum(axis=1))
-    matrix = matrix[rows]
-    return rows, np.column_stack(
-        [matrix @ modes.forms, (matrix * matrix) @ modes.std**2, abs(matrix) @ abs(modes.mean)]
-    )
+def _assess(centre: Array, scale: Array, means: Array, count: int) -> Assessment:
+    return Assessment(centre + scale * means, means, means)

@@ -1,5 +1,6 @@
 """A given probability density for one column (Appendix A.2)."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,16 +8,14 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.checks import numbers
 from plomdist.constraints.base import Constraint, Setting, far_means, far_spreads, unmoved
+from plomdist.constraints.targets import DEFAULT_TOLERANCE, Assessment, Targets
 from plomdist.errors import PlomError
-from plomdist.laws.reduced.features import Products
-from plomdist.laws.reduced.solver.nonlinear import PROBE_LEVELS, SmoothSteps
-from plomdist.laws.reduced.solver.system import DEFAULT_TOLERANCE
-from plomdist.laws.reduced.solver.targets import Assessment, Summary, Targets
 
 _QUANTILES = 4000
+_LEVELS = np.linspace(0.02, 0.98, 49)  # at which the distribution function is judged
 _INDICATOR_STD = 0.5
 _WORST_DISTANCE = 0.04  # Kolmogorov–Smirnov, at the default tolerance
-_MOMENT_WEIGHT = 0.5
+_TAIL_WEIGHT = 2.0
 
 
 class Marginal(Constraint):
@@ -40,45 +39,31 @@ class Marginal(Constraint):
         if (density < 0).any() or not np.trapezoid(self.density, self.points) > 0:
             raise PlomError(f"{self.name}'s density is negative somewhere, or has no area. Give values of 0 or more.")
 
-    def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
+    def targets(self, setting: Setting) -> Targets:
         indices = self.resolve(setting)
         if len(indices) != 1:
             raise PlomError(f"{self.name} names {len(indices)} columns. Give one Marginal per column.")
-        name, modes, quantiles = (setting.columns.label(indices[0]), setting.basis.take(indices), self._quantiles())
-        steps, mean, std = SmoothSteps(modes.forms, quantiles), quantiles.mean(), quantiles.std()
-        # The steps act between the outer quantiles; the mean and variance reach the tails.
-        z = np.column_stack([modes.vectors, modes.mean - mean]) / std
-
-        def assess(summary: Summary) -> Assessment:
-            offset = (summary.mean - mean) / std
-            moments = _MOMENT_WEIGHT * np.concatenate([offset, (summary.variance / std**2 + offset**2 - 1) / 2])
-            smooth, below = np.split(summary.features, [steps.size])
-            miss = (below - PROBE_LEVELS) / _INDICATOR_STD
-            return Assessment(below, miss, np.concatenate([moments, smooth]), np.stack([PROBE_LEVELS, below]))
-
-        left, right = Products.joined([Products.linear(z), Products.half_squares(z)])
-        wanted_mean, wanted_std = np.array([mean]), np.array([std])
-        targets = Targets(
-            self.name,
-            self.tolerance,
-            [f"P({name} <= {probe:.4g})" for probe in steps.probes],
-            PROBE_LEVELS,
-            modes.forms,
-            Products(_MOMENT_WEIGHT * left, right),
-            assess,
-            steps,
-            columns=indices,
-            moves_mean=indices,
-            moves_spread=indices,
-            objections=unmoved([f"std of {name}"], wanted_std, modes.std == 0)
-            or far_means([f"mean of {name}"], wanted_mean, modes.mean, modes.std)
-            + far_spreads([f"std of {name}"], wanted_std, modes.std),
+        name, (data_mean, data_std, _, _) = setting.columns.label(indices[0]), setting.basis.summary[indices].T
+        quantiles = self._quantiles()
+        mean, std = quantiles.mean(keepdims=True), quantiles.std(keepdims=True)
+        # The steps act between the outer quantiles. The ends of the points, the mean and the variance reach the tails.
+        steps = np.r_[np.quantile(quantiles, _LEVELS), self.points[[0, -1]]]
+        return Targets(
+            setting.quantities(indices).standardised(mean, std),
+            partial(_features, (steps - mean) / std),
+            _LEVELS,
+            np.full(len(_LEVELS), _INDICATOR_STD),
+            [f"P({name} <= {step:.4g})" for step in steps[: len(_LEVELS)]],
+            _assess,
+            np.r_[np.ones(len(_LEVELS)), np.full(4, _TAIL_WEIGHT)],
+            unmoved([f"std of {name}"], std, data_std == 0)
+            or far_means([f"mean of {name}"], mean, data_mean, data_std)
+            + far_spreads([f"std of {name}"], std, data_std),
             worst_miss=_WORST_DISTANCE / _INDICATOR_STD * self.tolerance / DEFAULT_TOLERANCE,
         )
-        return targets, [indices, self.points, self.density]
 
-    def spread_columns(self, setting: Setting) -> Array:
-        return self.resolve(setting)
+    def stated_spreads(self, setting: Setting) -> dict[int, float]:
+        return {int(self.resolve(setting)[0]): float(self._quantiles().std())}
 
     def _quantiles(self) -> Array:
         """At evenly spaced levels. Between two points the distribution function is a parabola."""
@@ -89,3 +74,12 @@ class Marginal(Constraint):
         start, area = self.density[piece], levels - below[piece]
         slope = (self.density[piece + 1] - start) / widths[piece]
         return self.points[piece] + 2 * area / (start + np.sqrt(np.maximum(start**2 + 2 * slope * area, 0)))
+
+
+def _features(steps: Array, scores: Array) -> Array:
+    return np.hstack([((scores <= steps) - np.r_[_LEVELS, 0, 1]) / _INDICATOR_STD, scores, (scores**2 - 1) / 2])
+
+
+def _assess(means: Array, count: int) -> Assessment:
+    miss = means[: len(_LEVELS)]
+    return Assessment(_LEVELS + _INDICATOR_STD * miss, miss, means)

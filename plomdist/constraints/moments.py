@@ -7,11 +7,8 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.checks import numbers, one_each
 from plomdist.constraints.base import Constraint, Setting, far_means, far_spreads, unmoved
+from plomdist.constraints.targets import DEFAULT_TOLERANCE, WORST_MISS, Assessment, Products, Targets
 from plomdist.errors import PlomError
-from plomdist.laws.reduced.features import Products
-from plomdist.laws.reduced.solver.system import DEFAULT_TOLERANCE
-from plomdist.laws.reduced.solver.targets import WORST_MISS, Assessment, Summary, Targets
-from plomdist.reduction.pca import Modes
 
 
 class Moments(Constraint):
@@ -52,35 +49,26 @@ class Moments(Constraint):
                 f"{self.name} has a correlation of size {np.nanmax(abs(self.correlation)):g}. Give -1 to 1."
             )
 
-    def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
+    def targets(self, setting: Setting) -> Targets:
         indices = self.resolve(setting)
-        names = setting.columns.labels(indices)
         mean, std = self._per_column("mean", setting), self._std(setting)
         covariance, correlation = (self._per_pair(what, setting)[1] for what in ("covariance", "correlation"))
         setting.check_count(int((~np.isnan([mean, std])).sum()) + len(covariance[1]) + len(correlation[1]))
-        modes = setting.basis.take(indices)
-        # The cheapest way to a correlation can be to crush a spread, so free spreads are held at the data's.
-        held = np.isin(np.arange(len(indices)), correlation[0]) & ~np.isin(indices, np.hstack(setting.set_spreads))
-        moments = _BoundMoments(modes, names, mean, np.where(held, modes.std, std), covariance, correlation)
-        targets = Targets(
-            self.name,
-            self.tolerance,
-            moments.labels,
+        moments = _MomentFeatures(setting, indices, mean, std, covariance, correlation)
+        return Targets(
+            setting.quantities(indices).standardised(moments.centre, np.where(moments.varies, moments.unit, np.inf)),
+            moments.products,
             moments.wanted,
-            moments.modes.forms,
-            moments.products(),
+            moments.scale,
+            moments.labels,
             moments.assess,
-            pairs=moments.pairs,
-            columns=indices,
-            moves_mean=indices[moments.has_mean],
-            moves_spread=indices[moments.has_std],
-            objections=moments.objections(),
+            moments.weights,
+            moments.objections(),
         )
-        return targets, [indices, mean, std, *covariance, *correlation]
 
-    def spread_columns(self, setting: Setting) -> Array:
-        indices = self.resolve(setting)
-        return indices[~np.isnan(self._std(setting))]
+    def stated_spreads(self, setting: Setting) -> dict[int, float]:
+        std = self._std(setting)
+        return dict(zip(self.resolve(setting)[std > 0].tolist(), std[std > 0].tolist(), strict=True))
 
     def _std(self, setting: Setting) -> Array:
         std, variances = self._per_column("std", setting), self._per_pair("covariance", setting)[0]
@@ -115,68 +103,74 @@ class Moments(Constraint):
         return matrix.diagonal(), (pairs, matrix[tuple(pairs)])
 
 
-class _BoundMoments:
-    """With z = (column − target mean) / target std, the features are z, (z² − 1) / 2 and products of two z.
+class _MomentFeatures:
+    """With z = (column − target mean) / target std, the features are each z, some z² and products of two z.
     Where a target is not given, the data's own value stands in for it in z."""
 
     def __init__(
         self,
-        modes: Modes,
-        names: list[str],
+        setting: Setting,
+        indices: Array,
         mean: Array,
         std: Array,
         covariance: tuple[Array, Array],
         correlation: tuple[Array, Array],
     ) -> None:
-        self.modes, self.has_mean, self.has_std = modes, ~np.isnan(mean), ~np.isnan(std)
-        self.pairs = np.hstack([covariance[0], correlation[0]])
-        self.is_correlation = np.arange(self.pairs.shape[1]) >= len(covariance[1])
-        self.pair_targets = np.concatenate([covariance[1], correlation[1]])
-        self.centre, self.spread = (np.where(self.has_mean, mean, modes.mean), np.where(self.has_std, std, modes.std))
-        self.varies = np.linalg.norm(modes.vectors, axis=1) > 1e-3 * modes.std
+        modes, places = setting.basis.take(indices), np.arange(len(indices))
+        self.data_mean, self.data_std = modes.mean, modes.std
+        stated = np.array([setting.stated_spreads.get(index, np.nan) for index in indices.tolist()])
+        # The cheapest way to a correlation can be to crush a spread, so free spreads are held at the data's.
+        is_correlated = np.isin(places, correlation[0])
+        std = np.where(is_correlated & np.isnan(std), np.where(np.isnan(stated), modes.std, stated), std)
+        self.has_mean, self.has_std = ~np.isnan(mean), ~np.isnan(std)
+        self.centre, self.spread = np.where(self.has_mean, mean, modes.mean), np.where(self.has_std, std, modes.std)
+        self.varies = (modes.std > 0) & ((abs(modes.vectors).sum(axis=1) > 1e-3 * modes.std) | modes.is_warped)
+        self.varies |= (modes.std > 0) & np.isin(indices, setting.basis.scalars)
         # A constant column is held to what printing or a solver's rounding leaves of its value.
         rounding = 1e-4 * abs(modes.mean) + 1e-10 * modes.std.max() + 1e-150
         self.unit = np.where(self.varies, np.where(self.spread > 0, self.spread, modes.std), rounding + modes.std)
-        self.wanted = np.concatenate([mean[self.has_mean], std[self.has_std], self.pair_targets])
-        names = [f"column {name}" if name.isdigit() else name for name in names]
-        self.labels = [f"mean of {names[i]}" for i in np.flatnonzero(self.has_mean)]
-        self.labels += [f"std of {names[i]}" for i in np.flatnonzero(self.has_std)]
+
+        self.pairs = first, second = np.hstack([covariance[0], correlation[0]])
+        self.is_correlation = np.arange(len(first)) >= len(covariance[1])
+        self.pair_targets = np.concatenate([covariance[1], correlation[1]])
+        self.pair_scale = np.where(self.is_correlation, 1, self.unit[first] * self.unit[second])
+        squared = places[self.has_std]
+        self.products = Products(np.r_[places, squared, first], np.r_[np.full(len(places), -1), squared, second])
+        self.weights = np.r_[self.has_mean, np.full(len(squared), 0.5), np.ones(len(first))]
+        self.wanted = np.r_[mean[self.has_mean], std[self.has_std], self.pair_targets]
+        self.scale = np.r_[self.unit[self.has_mean], self.unit[self.has_std], self.pair_scale]
+        names = [f"column {name}" if name.isdigit() else name for name in setting.columns.labels(indices)]
+        self.labels = [f"mean of {names[i]}" for i in places[self.has_mean]] + [f"std of {names[i]}" for i in squared]
         self.labels += [
             f"{'correlation' if is_correlation else 'covariance'} of {names[i]} and {names[j]}"
-            for i, j, is_correlation in zip(*self.pairs, self.is_correlation, strict=True)
+            for i, j, is_correlation in zip(first, second, self.is_correlation, strict=True)
         ]
 
-    def products(self) -> Products:
-        z = np.column_stack([self.modes.vectors, self.modes.mean - self.centre]) * (self.varies / self.unit)[:, None]
-        # x y − ρ (x² + y²) / 2, which has mean 0 at the correlation ρ, is a product of two turned axes.
-        angle = np.arcsin(-np.clip(self.pair_targets * self.is_correlation, -1, 1))[:, None] / 2
-        x, y = z[self.pairs[0]], z[self.pairs[1]]
-        pairs = Products(np.cos(angle) * x + np.sin(angle) * y, np.sin(angle) * x + np.cos(angle) * y)
-        return Products.joined([Products.linear(z[self.has_mean]), Products.half_squares(z[self.has_std]), pairs])
-
-    def assess(self, summary: Summary) -> Assessment:
-        (first, second), std = self.pairs, np.sqrt(summary.variance)
-        offset = (summary.mean - self.centre) / self.unit * self.varies
-        widening = (std - self.spread) / self.unit * self.varies
-        square = ((std / self.unit) ** 2 - 1 + offset**2 * self.has_mean) / 2 * self.varies
-        units, stds = self.unit[first] * self.unit[second], np.maximum(std[first] * std[second], 1e-300)
-        pair = np.where(self.is_correlation, summary.covariance / stds, summary.covariance)
-        pair_miss = (pair - self.pair_targets) / np.where(self.is_correlation, 1, units)
-        pair_residual = pair_miss * np.where(self.is_correlation, stds / units, 1)
-        # Eq. 59 is on the columns as Eq. 5 scales them, and their squares.
-        span = np.where(self.varies, self.modes.high - self.modes.low, np.inf)
-        means = (np.stack([self.centre, summary.mean]) - self.modes.low) / span
-        squares = means**2 + (np.stack([self.spread, std]) / span) ** 2
-        pairs = np.stack([self.pair_targets, pair]) / np.where(self.is_correlation, 1, span[first] * span[second])
+    def assess(self, means: Array, count: int) -> Assessment:
+        offset, squares, products = np.split(means, np.cumsum([len(self.unit), self.has_std.sum()]))
+        (first, second), unbias, own = self.pairs, count / max(count - 1, 1), self.has_std
+        std = np.ones(len(offset))  # in units of the target
+        std[own] = np.sqrt(np.maximum(squares - offset[own] ** 2, 0) * unbias)
+        covariance, wanted = (products - offset[first] * offset[second]) * unbias, self.pair_targets / self.pair_scale
+        pair = covariance / np.where(self.is_correlation, np.maximum(std[first] * std[second], 1e-300), 1)
+        pinned = offset * self.has_mean  # the spread is about the mean, and so does not hold a free mean back
+        achieved = [
+            np.where(self.varies, self.centre + self.unit * offset, self.data_mean)[self.has_mean],
+            (self.unit * std)[own],
+            pair * self.pair_scale,
+        ]
         return Assessment(
-            np.concatenate([summary.mean[self.has_mean], std[self.has_std], pair]),
-            np.concatenate([offset[self.has_mean], widening[self.has_std], pair_miss]),
-            np.concatenate([offset[self.has_mean], square[self.has_std], pair_residual]),
-            np.hstack([means[:, self.has_mean], squares[:, self.has_std], pairs]),
+            np.concatenate(achieved),
+            np.r_[offset[self.has_mean], ((std - 1) * self.varies)[own], pair - wanted],
+            np.r_[
+                offset,
+                ((std**2 - 1 + pinned**2) * self.varies)[own],
+                covariance - wanted + pinned[first] * pinned[second],
+            ],
         )
 
     def objections(self) -> list[str]:
-        mean, std, fixed = self.modes.mean, self.modes.std, ~self.varies
+        mean, std, fixed = self.data_mean, self.data_std, ~self.varies
         has_mean, has_std, n_means = self.has_mean, self.has_std, int(self.has_mean.sum())
         stuck = np.concatenate(
             [

@@ -1,20 +1,21 @@
 """A small set of measured rows as the target."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.checks import numbers
-from plomdist.constraints.base import FARTHEST_MEAN, NO_VARIATION, Constraint, Setting, assess_features
+from plomdist.constraints.base import FARTHEST_MEAN, NO_VARIATION, Constraint, Setting
+from plomdist.constraints.targets import DEFAULT_TOLERANCE, Assessment, Targets
 from plomdist.errors import ConstraintError, PlomError
-from plomdist.laws.reduced.features import Products
-from plomdist.laws.reduced.solver.nonlinear import Bumps
-from plomdist.laws.reduced.solver.system import DEFAULT_TOLERANCE
-from plomdist.laws.reduced.solver.targets import Assessment, Summary, Targets
-from plomdist.reduction.pca import spans
+from plomdist.laws.reduced.kde import bandwidths
+from plomdist.linalg import squared_distances
+from plomdist.reduction.pca import count_components, spans
 
-_FAINT_SHARE = 0.01
+_FAINT_SHARE = 0.005  # of the variance. Along such axes, a little measurement noise is many standard deviations.
+_MOST_AXES = 30
 
 
 class Realizations(Constraint):
@@ -31,7 +32,7 @@ class Realizations(Constraint):
             self.tolerance = max(DEFAULT_TOLERANCE, 0.5 / len(self.values) ** 0.5)
         self._labels = getattr(values, "columns", None)
 
-    def bind(self, setting: Setting) -> tuple[Targets, list[Any]]:
+    def targets(self, setting: Setting) -> Targets:
         indices = self.resolve(setting)
         values = self.values[:, None] if self.values.ndim == 1 and len(indices) == 1 else self.values
         values = values[..., self.order(self._labels, setting)] if values.ndim else values
@@ -41,60 +42,69 @@ class Realizations(Constraint):
                 "for a single row, use Moments with it as the mean."
             )
         setting.check_count(len(values), nonlinear=True)
-        axes, centres = self._project(setting, indices, values)
-        bumps = Bumps(np.column_stack([axes.T, np.zeros(axes.shape[1])]), centres, setting.training)
+        matrix, origin = setting.pool.once(self._principal_axes, setting, indices)
+        quantities = setting.quantities(indices, matrix).standardised(origin, np.ones(len(origin)))
+        centres = values @ matrix.T - origin
+        bumps = _Bumps.of(centres, quantities(setting.coordinates))
         distance = np.linalg.norm(centres.mean(axis=0))
         far = (
             f"the measured rows' mean is {distance:.3g} standard deviations from the data's, far outside the data. "
             "Check their units and the order of their columns, or add simulations near them."
         )
-
-        mean, variance = centres.mean(axis=0), centres.var(axis=0)
-        unit = np.sqrt(np.maximum(variance, 1))
-        weight = max(1, len(values) / (2 * len(mean))) ** 0.5  # together they count as much as the bumps
-        guides = np.column_stack([axes.T, -mean]) / unit[:, None]
-
-        def assess(summary: Summary) -> Assessment:
-            """Bumps do not feel distant rows, so the measured mean and spreads are asked for too, but not judged."""
-            result, offset = (assess_features(bumps.targets, bumps.units, summary), (summary.mean - mean) / unit)
-            squares = ((summary.variance - variance) / unit**2 + offset**2) / 2
-            return result._replace(residual=np.concatenate([weight * offset, weight * squares, result.residual]))
-
-        targets = Targets(
-            self.name,
-            self.tolerance,
-            [f"closeness to measured row {row}" for row in range(len(values))],
-            bumps.targets,
-            bumps.forms,
-            Products.joined([Products.linear(weight * guides), Products.half_squares(weight**0.5 * guides)]),
-            assess,
+        guides = np.full(2 * len(origin), min(1, len(values) / (2 * len(origin))) ** 0.5)
+        return Targets(
+            quantities,
             bumps,
-            moves_mean=indices,
-            moves_spread=indices,
-            objections=[far] if distance > FARTHEST_MEAN + np.sqrt(centres.shape[1] / len(centres)) else [],
+            bumps.wanted,
+            bumps.scale,
+            [f"closeness to measured row {row}" for row in range(len(values))],
+            bumps.assess,
+            np.r_[np.ones(len(values)), guides],
+            [far] if distance > FARTHEST_MEAN + np.sqrt(centres.shape[1] / len(centres)) else [],
         )
-        return targets, [indices, values]
 
-    def _project(self, setting: Setting, indices: Array, values: Array) -> tuple[Array, Array]:
-        """By least squares: the latent axes that these columns see, and the rows' coordinates on them.
+    def _principal_axes(self, setting: Setting, indices: Array) -> tuple[Array, Array]:
+        """The matrix that whitens these columns of the data along their leading axes, and its mean over the data."""
+        mean, _, low, high = setting.basis.summary[indices].T
+        span, groups = spans(low, high), setting.basis.groups(indices)
+        span[span == 0] = np.inf
+        some = slice(0, None, 1 + len(setting.coordinates) // 1000)
 
-        The other axes are left out of the bumps, or the law would be squeezed towards 0 along them.
-        """
-        n_components = setting.training.shape[1]
-        gram, loads = np.zeros((n_components, n_components)), np.zeros((len(values), n_components))
-        for group in setting.basis.groups(indices):
-            modes = setting.basis.take(indices[group])
-            span = spans(modes.low, modes.high)
-            span[span == 0] = np.inf
-            vectors = modes.vectors / span[:, None]
-            gram += vectors.T @ vectors
-            loads += (values[:, group] - modes.mean) / span @ vectors
-        variances, axes = np.linalg.eigh(gram)
-        if variances[-1] <= 0:
+        def scaled(group: Array) -> Array:
+            return (setting.training_rows(indices[group])[some] - mean[group]) / span[group]
+
+        squares, rows = np.linalg.eigh(sum(block @ block.T for block in map(scaled, groups)))
+        if squares[-1] <= 0:
             raise ConstraintError(f"{self.name}: each of its columns {NO_VARIATION}. Drop it, or choose other columns.")
-        seen = variances > 1e-10 * variances[-1]
-        centres = loads @ axes[:, seen] / variances[seen]
-        # Along faint axes, a little measurement noise is many standard deviations of the data.
-        faint = np.cumsum(variances[seen]) < _FAINT_SHARE * variances.sum()
-        kept = ~(faint & (np.sqrt((centres**2).mean(axis=0)) > 3))
-        return axes[:, seen][:, kept], centres[:, kept]
+        count = min(count_components(np.maximum(squares[::-1], 0), _FAINT_SHARE), _MOST_AXES)
+        matrix, loads = np.empty((count, len(indices))), rows[:, -count:] * len(rows) ** 0.5 / squares[-count:]
+        for group in groups:
+            matrix[:, group] = loads.T @ scaled(group) / span[group]
+        return matrix, matrix @ mean
+
+
+@dataclass(frozen=True)
+class _Bumps:
+    """A Gaussian bump at each measured row. Bumps do not feel distant rows, so the measured mean and spreads
+    are features too, though they are not judged."""
+
+    centres: Array
+    reach: float
+    wanted: Array
+    scale: Array
+
+    @classmethod
+    def of(cls, centres: Array, training: Array) -> "_Bumps":
+        reach = centres.shape[1] * bandwidths(*centres.shape)[0] ** 2
+        own, data = (np.exp(-squared_distances(rows, centres) / reach) for rows in (centres, training))
+        return cls(centres, reach, own.mean(axis=0), np.maximum(np.maximum(own.std(axis=0), data.std(axis=0)), 1e-12))
+
+    def __call__(self, rows: Array) -> Array:
+        bumps = (np.exp(-squared_distances(rows, self.centres) / self.reach) - self.wanted) / self.scale
+        unit = np.maximum(self.centres.std(axis=0), 1)
+        scores = (rows - self.centres.mean(axis=0)) / unit
+        return np.hstack([bumps, scores, (scores**2 - self.centres.var(axis=0) / unit**2) / 2])
+
+    def assess(self, means: Array, count: int) -> Assessment:
+        miss = means[: len(self.wanted)]
+        return Assessment(self.wanted + self.scale * miss, miss, means)

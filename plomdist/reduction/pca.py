@@ -1,38 +1,16 @@
 """Min-max scaling (Eqs. 5–6) and principal components (Eqs. 16–20), from sums over blocks."""
 
-from typing import NamedTuple
-
 import numpy as np
 from numba.extending import register_jitable
 
 from plomdist.arrays import Array
 from plomdist.compiling import compiled
+from plomdist.reduction.wild import LARGEST_VALUE
 
 # A Gram matrix squares the singular values, and so cannot resolve a smaller share of the variance.
 GRAM_TOLERANCE = 1e-10
-LARGEST_VALUE = 1e150  # its square is finite
 _TILE = 512
 _EPSILON = np.finfo(float).eps
-
-
-class Modes(NamedTuple):
-    """Some columns, in the user's units: the data's statistics, and x = mean + latent @ vectors.T."""
-
-    mean: Array
-    std: Array
-    low: Array
-    high: Array
-    vectors: Array
-
-    def expand(self, latent: Array) -> Array:
-        values = latent.astype(np.float64, copy=False) @ self.vectors.T
-        values += self.mean
-        return values
-
-    @property
-    def forms(self) -> Array:
-        """The columns as linear forms of (latent, 1)."""
-        return np.column_stack([self.vectors, self.mean])
 
 
 @register_jitable
@@ -83,13 +61,13 @@ def add_block(total: Array | None, block: Array, triangular: bool) -> Array:
     return np.asarray(np.linalg.qr(np.vstack([start, block]), mode="r"))
 
 
-def decompose(totals: Array, triangular: bool) -> tuple[Array, Array]:
-    """The non-zero squared singular values, largest first, and their vectors, from `add_block`'s totals."""
+def decompose(total: Array, triangular: bool) -> tuple[Array, Array]:
+    """The non-zero squared singular values, falling, and their vectors, from a Gram matrix or from factors."""
     if triangular:
-        _, singular, rows = np.linalg.svd(totals.reshape(-1, totals.shape[-1]), full_matrices=False)
+        _, singular, rows = np.linalg.svd(total, full_matrices=False)
         squares, vectors, floor = singular**2, rows.T, (100 * _EPSILON) ** 2
     else:
-        squares, vectors = np.linalg.eigh(totals.sum(axis=0))
+        squares, vectors = np.linalg.eigh(total)
         squares, vectors, floor = squares[::-1], vectors[:, ::-1], 100 * _EPSILON
     kept = squares > floor * squares[0]
     return squares[kept], with_fixed_signs(vectors[:, kept])
@@ -97,8 +75,7 @@ def decompose(totals: Array, triangular: bool) -> tuple[Array, Array]:
 
 def count_components(variances: Array, tolerance: float) -> int:
     """Eq. 17: the fewest components that leave out at most `tolerance` of the variance."""
-    left_out = np.cumsum(variances[::-1])[::-1] / variances.sum()
-    return max(1, int((left_out > tolerance).sum()))
+    return int((np.cumsum(variances[::-1]) > tolerance * variances.sum()).sum())
 
 
 def with_fixed_signs(vectors: Array) -> Array:

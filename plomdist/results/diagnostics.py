@@ -1,16 +1,17 @@
 """What a run says about itself."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from plomdist.arrays import Array, slices
-from plomdist.laws.reduced.solver.targets import Targets
+from plomdist.arrays import Array
+from plomdist.constraints.solver.pilot import Solution
+from plomdist.constraints.targets import Assessment, Targets, rms
 from plomdist.linalg import mean_and_covariance
+from plomdist.results.fit import Fit
 from plomdist.results.markup import alarms, card, paragraphs, table
-from plomdist.results.sample import Outcome
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +24,7 @@ class Diagnostics:
     converged: bool
     complaints: list[str]  # why not
     iterations: int
-    history: list[dict[str, float]]  # per run of the chains: rms_miss, and paper_error (Eq. 59)
+    history: list[dict[str, float]]  # before each step, and after the last: rms_miss, and paper_error (Eq. 59)
     constraints: list[dict[str, Any]]  # name, size, tolerance, rms_miss, worst_miss
     target_labels: list[str]
     target_values: Array  # (targets, 3): target, achieved, miss
@@ -32,48 +33,62 @@ class Diagnostics:
     successive_correlation: float
     mean_shift: float
     spread_ratios: list[float]  # the narrowest and the widest, over all directions
-    chains: int
-    tether: float
-    temperature: float
-    time_step: float
-    damping: float
-    burn_in: int
-    thinning: int
+    chains: int  # the batches, each one task
+    tether: float = 0.0  # this and the next five are the papers' law's
+    temperature: float = 1.0
+    time_step: float = 0.0
+    damping: float = 0.0
+    burn_in: int = 0
+    thinning: int = 0
     constrained_runs: list[list[int]] = field(default_factory=list)  # of columns, as [start, stop)
+    notes: list[str] = field(default_factory=list)  # on guesses that yielded, and on leaving the data's range
 
     @classmethod
-    def of(cls, outcome: Outcome, targets: list[Targets], training: Array) -> "Diagnostics":
-        pairs = list(zip(targets, outcome.assessments, strict=True))
+    def of(
+        cls,
+        solution: Solution,
+        assessments: list[Assessment],
+        sums: dict[str, Array],
+        fit: Fit,
+        batches: int,
+        complaints: list[str],
+        notes: list[str],
+    ) -> "Diagnostics":
+        """`assessments` and `sums` are of the rows delivered."""
+        targets, moment = solution.sampler.system.targets, sums["moment"]
+        pairs = list(zip(targets, assessments, strict=True))
         rows = [np.column_stack([part.wanted, result.achieved, result.miss]) for part, result in pairs]
-        mean, covariance = mean_and_covariance(outcome.moment)
-        law = outcome.survey.law
+        # A faint component of a curved manifold can move far while no column moves much.
+        variances = fit.whitening.variances[: len(moment) - 1]
+        kept = np.r_[variances > variances[0] * 1e-3 * bool(len(fit.basis.scalars)), True]
+        mean, covariance = mean_and_covariance(moment[np.ix_(kept, kept)])
+        settings: dict[str, Any] = solution.sampler.generator.law.settings
         return cls(
-            converged=not outcome.complaints,
-            complaints=outcome.complaints,
-            iterations=outcome.steps,
-            history=[iteration._asdict() for iteration in outcome.history],
+            converged=not complaints,
+            complaints=complaints,
+            iterations=max(len(solution.points) - 1, 0),
+            history=[_progress(targets, point.assessments) for point in solution.points],
             constraints=[
                 {
                     "name": part.name,
                     "size": len(part.labels),
                     "tolerance": part.tolerance,
-                    "rms_miss": part.rms(result.miss),
+                    "rms_miss": rms(result.miss),
                     "worst_miss": float(abs(result.miss).max()),
                 }
                 for part, result in pairs
             ],
             target_labels=[label for part in targets for label in part.labels],
             target_values=np.vstack([np.zeros((0, 3)), *rows]),
-            concentration=_concentration(outcome.latent, training),
-            correction=float(outcome.correction),
-            successive_correlation=outcome.survey.correlation,
+            concentration=float(1 + (moment[:-1, :-1].trace() - 2 * sums["likeness"]) / sums["origins"]),
+            correction=solution.correction,
+            successive_correlation=_successive_correlation(sums),
             mean_shift=float(np.linalg.norm(mean)),
             spread_ratios=np.sqrt(abs(np.linalg.eigvalsh(covariance)[[0, -1]])).tolist(),
-            chains=outcome.chains,
-            tether=float(law.tether),
-            temperature=law.temperature,
+            chains=batches,
             constrained_runs=_constrained_runs(targets),
-            **asdict(outcome.timing),
+            notes=notes,
+            **settings,
         )
 
     @cached_property
@@ -123,16 +138,23 @@ class Diagnostics:
 
 
 def _constrained_runs(targets: list[Targets]) -> list[list[int]]:
-    named = [part.moves_mean if part.columns is None else part.columns for part in targets]
+    named = [part.quantities.columns for part in targets]
     columns = np.unique(np.concatenate([np.zeros(0, np.int64), *named]))
     runs = np.split(columns, np.flatnonzero(np.diff(columns) > 1) + 1)
     return [[int(run[0]), int(run[-1]) + 1] for run in runs if len(run)]
 
 
-def _concentration(latent: Array, training: Array) -> float:
-    """d²: a row's mean square distance from the training row that it started from, over the latter's."""
-    origins, total = training.astype(np.float32), 0.0
-    for matrix in slices(len(latent), len(training)):
-        gap = latent[matrix] - origins[: matrix.stop - matrix.start]
-        total += float(np.vdot(gap, gap))
-    return total / len(latent) / float((training**2).sum(axis=1).mean())
+def _progress(targets: list[Targets], assessments: list[Assessment]) -> dict[str, float]:
+    wanted = np.concatenate([part.wanted / part.scale for part in targets])
+    misses = [assessment.miss for assessment in assessments]
+    error = np.linalg.norm(np.concatenate(misses)) / (np.linalg.norm(wanted) or 1)
+    return {"rms_miss": max(map(rms, misses)), "paper_error": float(error)}
+
+
+def _successive_correlation(sums: dict[str, Array]) -> float:
+    """From the mean square step between matrices, which is twice their variance if they are independent."""
+    (steps, n_steps), (squares, count) = sums["steps"], sums["matrices"]
+    if not n_steps:
+        return 0.0
+    variance = (squares - sums["cloud"] @ sums["cloud"] / count) / (count - 1)
+    return float(1 - steps / n_steps / (2 * variance)) if variance > 0 else 0.0

@@ -2,13 +2,18 @@
 
 from typing import Any
 
+import numpy as np
+
+from plomdist import limits
 from plomdist.arrays import Array
 from plomdist.data.columns import Columns
+from plomdist.engines import open_engine
 from plomdist.errors import PlomError
+from plomdist.laws.reduced.diffusion import DiffusionBasis
 from plomdist.reduction.basis import Basis
+from plomdist.reduction.expansion import rebuild
 from plomdist.results.fit import Fit
 from plomdist.results.markup import card, paragraphs, table
-from plomdist.results.rebuilding import training_rows
 
 
 class _NotFittedError(PlomError, AttributeError):
@@ -18,12 +23,10 @@ class _NotFittedError(PlomError, AttributeError):
 class Fitted:
     """The attributes that `PLoM.fit` sets."""
 
-    balance: bool
-    n_basis: int | None
-
     def __init__(self) -> None:
         self._fit: Fit | None = None
         self._identity: dict[str, Any] = {}
+        self._diffusion: DiffusionBasis | None = None
 
     @property
     def fitted(self) -> Fit:
@@ -32,37 +35,65 @@ class Fitted:
         return self._fit
 
     @property
+    def law_(self) -> str:
+        """The law that was chosen: "regression", "kernels" or "reduced"."""
+        return self.fitted.choice.law
+
+    @property
+    def reason_(self) -> str:
+        """Why it was."""
+        return self.fitted.choice.reason
+
+    @property
+    def inputs_(self) -> Array:
+        """The indices of the columns that were declared or found to be the simulator's inputs."""
+        return np.array(self.fitted.choice.inputs, np.int64)
+
+    @property
+    def groups_(self) -> list[list[str]]:
+        """The partition: inputs, residuals of outputs and components of fields that are drawn together."""
+        fit = self.fitted
+        names = fit.columns.labels(fit.basis.scalars) + [f"component {k + 1}" for k in range(len(fit.recipe.variances))]
+        return [[names[place] for place in group] for group in fit.choice.groups]
+
+    @property
+    def n_rows_(self) -> int:
+        """N, the number of training rows."""
+        return len(self.fitted.coordinates)
+
+    @property
     def n_components_(self) -> int:
         """ν, the number of principal components."""
-        return self.fitted.latent.shape[1]
+        return self.latent_.shape[1]
 
     @property
     def n_basis_(self) -> int:
-        """m, the number of diffusion-maps vectors."""
-        return self.fitted.diffusion.size
+        """m, the number of diffusion-maps vectors of the papers' law."""
+        return self._diffusion_basis().size
 
     @property
     def epsilon_(self) -> float:
-        return self.fitted.diffusion.epsilon
+        """ε, the scale of its diffusion maps."""
+        return self._diffusion_basis().epsilon
+
+    @property
+    def diffusion_values_(self) -> Array:
+        """Their transition matrix's leading eigenvalues."""
+        return self._diffusion_basis().eigenvalues
 
     @property
     def latent_(self) -> Array:
         """η, the training rows in whitened principal coordinates, (N, ν)."""
-        return self.fitted.latent
+        return self.fitted.whitening.apply(self.fitted.coordinates)
 
     @property
     def pca_variances_(self) -> Array:
         """The scaled data's variance along each principal component, those left out too."""
-        return self.fitted.variances
-
-    @property
-    def diffusion_values_(self) -> Array:
-        """The transition matrix's leading eigenvalues."""
-        return self.fitted.diffusion.eigenvalues
+        return self.fitted.whitening.variances if len(self.basis.scalars) else self.fitted.variances
 
     @property
     def notes(self) -> list[str]:
-        """What was left out of the data, and which columns are discrete."""
+        """What was left out of the data, and what was inferred of its columns."""
         return self.fitted.notes
 
     @property
@@ -75,16 +106,26 @@ class Fitted:
 
     def training_rows(self, columns: Any = None) -> Array:
         """The data, (N, columns), rebuilt from the basis: exact but for what `pca_tol` left out."""
-        return training_rows(self.fitted, self.columns.resolve(columns))
+        fit, indices = self.fitted, self.columns.resolve(columns)
+        size = 8 * sum(fit.coordinates.shape) * len(indices)
+        limits.require_memory(size, f"{len(indices):,} columns of the data", "Pick fewer.")
+        return rebuild(fit.coordinates, fit.basis.take(indices), fit.shaping, indices)
+
+    def _diffusion_basis(self) -> DiffusionBasis:
+        """Another law needs none, so there it is found when first asked for."""
+        if not (known := self.fitted.recipe.diffusion or self._diffusion):
+            with open_engine() as pool:
+                self._diffusion = known = self.fitted.recipe.paper.diffusion(self.latent_, pool)
+        return known
 
     def _repr_html_(self) -> str:
         if not hasattr(self, "fitted"):
             return card(repr(self), paragraphs("Not fitted yet: call fit(data)."))
         facts = [
+            ("Law", f"{self.law_}: {self.reason_}"),
+            ("Inputs", ", ".join(self.columns.labels(self.inputs_[:20])) or "none"),
+            ("Independent groups", len(self.groups_)),
             ("Principal components, ν", self.n_components_),
-            ("Diffusion-maps vectors, m", self.n_basis_),
-            ("Diffusion-maps scale, ε", self.epsilon_),
-            ("Balanced", "yes" if self.balance else "no"),
         ]
-        title = f"PLoM, fitted to {len(self.latent_):,} rows of {len(self.columns):,} columns"
+        title = f"PLoM, fitted to {self.n_rows_:,} rows of {len(self.columns):,} columns"
         return card(title, table(facts), paragraphs(*self.notes))

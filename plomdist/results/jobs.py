@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,12 @@ from plomdist.data.readers import Dataset
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
 from plomdist.originals import paths_of
-from plomdist.results.fit import Fit, FitSettings, Temporary, fit_model, read_data
+from plomdist.results.fit import Fit
+from plomdist.results.fitting import FitSettings, Fitting
 from plomdist.results.provenance import environment, note_other_environment
 from plomdist.results.records import fit_contents, read_fit
 from plomdist.storage.store import Contents, digest, open_store, recognise_store, write_store
+from plomdist.storage.temporary import TemporaryFolder
 from plomdist.storage.workspace import Identity, Workspace, workspace
 
 Location = str | os.PathLike[str]
@@ -41,31 +44,25 @@ def open_job(
         yield work
 
 
-def fit_within(
-    work: Workspace | None, dataset: Dataset, settings: FitSettings, balance: bool, pool: Engine
-) -> tuple[Fit, Identity]:
+def fit_within(work: Workspace | None, dataset: Dataset, settings: FitSettings, pool: Engine) -> tuple[Fit, Identity]:
     """The fit, made now or by an earlier attempt, and what it was made from."""
+    declarations = digest(*vars(settings.declarations).values())
     identity: Identity = {
-        "model settings": {
-            **{name: getattr(settings, name) for name in ("pca_tol", "epsilon", "n_basis")},
-            "balance": balance,
-            "declarations": digest(*settings.bounds, settings.continuous),
-        }
+        "model settings": {**asdict(settings.paper), "law": settings.law, "declarations": declarations}
     }
     if work:
         work.agree(**identity)  # before the data are read, which can take long
-    scratch = (lambda: work.scratch) if work else Temporary(pool)  # which must outlive the second pass
-    reduction = read_data(dataset, settings.pca_tol, pool, scratch)
-    identity["data"] = digest(reduction.fingerprint, dataset.columns.to_json())
+    fitting = Fitting(dataset, settings, pool, (lambda: work.scratch) if work else TemporaryFolder(pool.once))
+    identity["data"] = digest(fitting.fingerprint, dataset.columns.to_json())
     if work is None:
-        return fit_model(dataset, reduction, settings, pool, None), identity
+        return fitting.finish(None), identity
     work.agree(**identity)
     if work.finished or (work.resumed and pool.once(_is_whole, work.result)):
         progress.report("The fit is done already")
         saved = work.out if work.finished else work.result
         return pool.everywhere(lambda: read_fit(open_store(saved))), identity
     pool.once(work.restart)
-    fit = fit_model(dataset, reduction, settings, pool, work.result)
+    fit = fitting.finish(work.result)
     pool.once(write_fit, work.result, fit, {"identity": identity}, {})
     return fit, identity
 

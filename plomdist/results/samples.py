@@ -1,7 +1,6 @@
-"""The learned samples, kept as latent rows and a basis, and expanded on demand."""
+"""The learned samples, kept as coordinates and a basis, and expanded on demand."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -12,10 +11,12 @@ from plomdist.arrays import Array, slices
 from plomdist.engines import open_engine
 from plomdist.errors import PlomError
 from plomdist.linalg import mean_and_covariance, second_moment
-from plomdist.reduction.pca import Modes
+from plomdist.reduction.expansion import Expander
 from plomdist.reduction.shaping import Shaping
 from plomdist.results.diagnostics import Diagnostics
 from plomdist.results.fitted import Fitted
+from plomdist.storage.chunks import StoredArray
+from plomdist.storage.row_view import RowView
 from plomdist.storage.store import digest
 
 if TYPE_CHECKING:
@@ -24,45 +25,27 @@ if TYPE_CHECKING:
     import xarray as xr
 
 
-_TILE_NUMBERS = 1 << 21
-
-
-@dataclass
-class Expander:
-    """Latent rows to some columns' values. A stored basis is read where this is called."""
-
-    modes: Callable[[], Modes]
-    shaping: Shaping
-    indices: Array
-    masked: Array
-
-    def __call__(self, latent: Array) -> Array:
-        values = self.shaping.apply(self.modes().expand(latent), self.indices)
-        values[:, self.masked] = np.nan
-        return values
+_TILE_NUMBERS = 1 << 18
+_TASK_NUMBERS = 1 << 23
 
 
 class Samples:
-    """Rows come in matrices of N: row i is in matrix i // N and started from training row i % N.
-
-    Columns go by name, pattern or 0-based index; rows by index, slice or mask.
-    Values are in the data's units.
-    """
+    """`coordinates` holds the rows, in memory or in their store; `expander` turns them into values."""
 
     def __init__(
         self,
         model: Fitted,
-        latent: Array,
+        coordinates: Array | StoredArray,
         shaping: Shaping,
         diagnostics: Diagnostics,
         identity: dict[str, Any],
         once: Callable[..., Any] | None = None,
     ) -> None:
-        self.model, self.latent, self.shaping, self.diagnostics = model, latent, shaping, diagnostics
+        self.model, self.coordinates, self.shaping, self.diagnostics = model, RowView(coordinates), shaping, diagnostics
         self._identity, self._once = identity, once
 
     def __len__(self) -> int:
-        return len(self.latent)
+        return len(self.coordinates)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -76,7 +59,13 @@ class Samples:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self.model._identity, self._identity, self.latent)
+        return digest(self.model._identity, self._identity, self.coordinates[:100], self.coordinates[-100:])
+
+    @cached_property
+    def latent(self) -> Array:
+        """All the samples in whitened principal coordinates, (M, ν) float32."""
+        limits.require_memory(16 * len(self) * self.coordinates.shape[1], "The samples' coordinates", "Use to_numpy.")
+        return self.model.fitted.whitening.apply(self.coordinates[:]).astype(np.float32, copy=False)
 
     def to_numpy(self, columns: Any = None, rows: Any = None) -> Array:
         """A float64 array (rows, columns)."""
@@ -90,16 +79,18 @@ class Samples:
 
         def fill(tile: tuple[Array, slice]) -> None:
             places, part = tile
-            modes, chosen = self.model.basis.take(indices[places]), indices[places]
+            expander, some = self.expander(indices[places]), latent[part]
+            modes = expander.modes()
             where = slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
-            for batch in slices(part.stop - part.start, _TILE_NUMBERS // len(places)):
-                values[part][batch, where] = self.shaping.apply(modes.expand(latent[part][batch]), chosen)
+            for batch in slices(len(some), max(_TILE_NUMBERS // len(places), 256)):
+                values[part][batch, where] = expander.finish(modes.expand(some[batch]))
 
         groups = self.model.basis.groups(indices) if values.size else []
-        tiles = [(places, part) for places in groups for part in slices(len(latent), 4 * _TILE_NUMBERS // len(places))]
+        tiles = [
+            (at, part) for at in groups for part in slices(len(latent), _TASK_NUMBERS // (len(at) + latent.shape[1]))
+        ]
         with open_engine() as pool:
             pool.map(fill, tiles)
-        values[:, self.model.columns.masked(indices)] = np.nan
         return values
 
     def to_pandas(self, columns: Any = None, rows: Any = None) -> "pd.DataFrame":
@@ -117,9 +108,9 @@ class Samples:
 
         indices, latent = self.model.columns.resolve(columns), self._rows(rows)
         width = max(1, min(len(indices), self.model.basis.block))
-        height = max(1, 4 * _TILE_NUMBERS // width)
-        tag = digest(self.fingerprint, latent, indices)
-        tiles = da.from_array(latent, chunks=(height, -1), name=f"latent-{tag}")
+        height = max(1, _TASK_NUMBERS // max(width, latent.shape[1]))
+        tag = digest(self.fingerprint, latent.selection, indices)
+        tiles = da.from_array(latent, chunks=(height, -1), name=f"latent-{tag}", meta=np.empty((0, 0)))
         blocks = []
         for part in slices(len(indices), width):
             chunks, name = (tiles.chunks[0], (part.stop - part.start,)), f"expand-{part.start}-{tag}"
@@ -129,10 +120,11 @@ class Samples:
         return da.concatenate(blocks, axis=1) if blocks else da.zeros((len(latent), 0))
 
     def expander(self, indices: Array) -> Expander:
-        masked = self.model.columns.masked(indices)
-        return Expander(self.model.basis.window(indices), self.shaping.restricted_to(indices), indices, masked)
+        """The function from rows of `coordinates` to the values of these columns."""
+        return Expander.of(self.model.basis, self.shaping, indices, self.model.columns.masked(indices))
 
     def mean(self, columns: Any = None) -> Array:
+        """Of each column, over all the samples."""
         return self._moments(columns)[0]
 
     def std(self, columns: Any = None) -> Array:
@@ -147,38 +139,53 @@ class Samples:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_once": None}
 
-    def _rows(self, rows: Any) -> Array:
+    def _rows(self, rows: Any) -> RowView:
         try:
             if isinstance(rows, slice | None):
-                return self.latent[rows or slice(None)]
+                return RowView(self.coordinates.source, range(len(self))[rows or slice(None)])
             chosen = np.atleast_1d(rows)
             if chosen.ndim > 1:
                 raise IndexError("it has more than one dimension")
-            return self.latent[chosen if chosen.size else []]
+            return RowView(self.coordinates.source, np.arange(len(self))[chosen if chosen.size else []])
         except (IndexError, TypeError, ValueError) as error:
             raise PlomError(
                 f"rows does not pick from {len(self):,} samples ({error}). Give an index, a slice, or a list or mask."
             ) from None
 
-    @cached_property
-    def _latent_moments(self) -> tuple[Array, Array]:
-        return mean_and_covariance(second_moment(self.latent))
-
     def _moments(self, columns: Any) -> Array:
-        indices = self.model.columns.resolve(columns)
+        """(2, k) means and standard deviations. Cells that are linear in the components need no expansion."""
+        indices, n_scalars = self.model.columns.resolve(columns), len(self.model.basis.scalars)
         result = np.empty((2, len(indices)))
 
         def fill(places: Array) -> None:
-            modes = self.model.basis.take(indices[places])
-            variance = np.einsum("ij,ij->i", modes.vectors @ covariance, modes.vectors)
-            result[:, places] = modes.mean + modes.vectors @ mean, np.sqrt(np.maximum(variance, 0))
-            shaped = places[self.shaping.covers(indices[places])]
-            for part in slices(len(shaped), 4 * _TILE_NUMBERS // len(self)):
-                values = self.expander(indices[shaped[part]])(self.latent)
-                result[:, shaped[part]] = values.mean(axis=0), values.std(axis=0, ddof=min(1, len(self) - 1))
+            chosen, modes = indices[places], self.model.basis.take(indices[places])
+            bent = modes.is_warped | self.shaping.covers(chosen) | np.isin(chosen, self.model.basis.scalars)
+            unit = np.where(modes.std > 0, modes.std, 1)
+            if not bent.all():
+                (mean, covariance), vectors = self._component_moments, modes.vectors[:, n_scalars:] / unit[:, None]
+                variance = np.maximum(np.einsum("ij,ij->i", vectors @ covariance, vectors), 0)
+                result[:, places] = modes.centre + unit * (vectors @ mean), unit * np.sqrt(variance)
+            if bent.any():
+                result[:, places[bent]] = self._streamed_moments(chosen[bent], modes.mean[bent], unit[bent])
 
         with open_engine() as pool:
-            mean, covariance = self._latent_moments
-            pool.map(fill, self.model.basis.groups(indices))
+            pool.map(fill, [at[part] for at in self.model.basis.groups(indices) for part in slices(len(at), 2048)])
         result[:, self.model.columns.masked(indices)] = np.nan
         return result
+
+    @cached_property
+    def _component_moments(self) -> tuple[Array, Array]:
+        n_scalars, tiles = len(self.model.basis.scalars), slices(len(self), 8192)
+        moments = (second_moment(self.coordinates[tile][:, n_scalars:].astype(np.float64)) for tile in tiles)
+        return mean_and_covariance(sum(moments, np.zeros(())))
+
+    def _streamed_moments(self, indices: Array, centre: Array, unit: Array) -> Array:
+        expander, rows, sums = self.expander(indices), self._rows(None), np.zeros((2, len(indices)))
+        modes = expander.modes()
+        for tile in slices(len(self), _TILE_NUMBERS // max(len(indices), 16)):
+            scores = expander.finish(modes.expand(rows[tile]))
+            scores -= centre
+            scores /= unit
+            sums += np.ones(len(scores)) @ scores, np.einsum("ij,ij->j", scores, scores)
+        variance = np.maximum(sums[1] - sums[0] ** 2 / len(self), 0) / max(len(self) - 1, 1)
+        return np.stack([centre + unit * sums[0] / len(self), unit * np.sqrt(variance)])

@@ -15,7 +15,7 @@ from plomdist.storage.chunks import StoredArray, damaged
 from plomdist.storage.files import remove_drafts, write_atomically
 from plomdist.storage.staging import Identity, partial_folder
 
-FORMAT = 1
+FORMAT = 2
 _CHUNK_BYTES = 1 << 23
 
 # An array in memory goes with the names of its dimensions and, if they matter, the rows in a chunk.

@@ -22,7 +22,7 @@ from plomdist.errors import PlomError, ResumableError
 from plomdist.learned import Learned
 from plomdist.model import Location, PLoM
 from plomdist.originals import check_apart
-from plomdist.results.arguments import make_request
+from plomdist.results.request import make_request
 
 _SHARES = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
 _SHOWN_OF_EACH_KIND = 3
@@ -100,7 +100,9 @@ def convergence(
                 try:
                     model.fit(pool.everywhere(lambda n: read(dataset, rows=order[:n]), size), pool, store)
                     if size == descending[0]:
-                        request, _ = make_request(model, n_samples, constraints, seed, None, options, pool)
+                        request, _ = make_request(
+                            model.fitted, model.fitted.shaping, n_samples, constraints, seed, None, options, pool
+                        )
                         scale = _Scale(model, request.targets)
                         shown = scale.typical_columns() if shown is None else shown
                     learned = model.sample(n_samples, constraints, seed, engine=pool, **options)
@@ -139,7 +141,7 @@ class _Scale:
         self.range = np.where(self.varies, high - self.low, 1)
         self.constrained = np.zeros(len(high), bool)
         for part in targets:
-            self.constrained[part.moves_mean] = self.constrained[part.moves_spread] = True
+            self.constrained[part.quantities.columns] = True
 
     def typical_columns(self) -> Array:
         chosen = []

@@ -11,16 +11,16 @@ import pytest
 from families import make
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from plomdist.laws.reduced.chain import Integrator, Leg
+from plomdist.laws.reduced.features import Tilt
+from plomdist.laws.reduced.law import untilted_law
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from plomdist import PLoM, PlomError
-from plomdist.laws.reduced.chain import Integrator, Leg
-from plomdist.laws.reduced.features import Tilt
+from plomdist.laws.noise import Noise
 from plomdist.laws.reduced.kde import bandwidths, kernel_means
 from plomdist.laws.reduced.kernels import weighted_means
-from plomdist.laws.reduced.law import untilted_law
-from plomdist.laws.reduced.noise import Noise
 from plomdist.laws.reduced.subspace import Subspace
 from plomdist.laws.reduced.timing import Timing, derive_timing
 

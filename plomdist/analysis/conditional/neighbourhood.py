@@ -6,7 +6,8 @@ from scipy.special import softmax
 from plomdist.analysis.conditional.distribution import Atoms
 from plomdist.analysis.conditional.support import SAME_PLACE
 from plomdist.arrays import Array
-from plomdist.laws.regression.covariance import spread_rows, squared_distances
+from plomdist.laws.regression.covariance import spread_rows
+from plomdist.linalg import squared_distances
 
 _FEWEST_NEIGHBOURS = 12
 _PROBES = 500

@@ -39,7 +39,7 @@ class Runs:
 
     def __init__(self, learned: Samples, n_samples: int | None = None) -> None:
         self.learned, self.columns = learned, learned.model.columns
-        self.n_training = len(learned.model.latent_)
+        self.n_training = learned.model.n_rows_
         self.are_training = n_samples is None
         self.count = self.n_training if n_samples is None else min(n_samples, len(learned))
 
@@ -65,5 +65,5 @@ class Runs:
     @cached_property
     def reader(self) -> BlockReader:
         model = self.learned.model
-        latent = model.latent_ if self.are_training else np.asarray(self.learned.latent[: self.count])
+        latent = model.fitted.coordinates if self.are_training else self.learned.coordinates[: self.count]
         return BlockReader(latent, model.basis, self.learned.shaping, self.are_training)

@@ -8,7 +8,7 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.checks import numbers, one_each
 from plomdist.errors import PlomError
-from plomdist.linalg import power
+from plomdist.linalg import matrix_power
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class SensorNoise:
         correlation = covariance / np.outer(*[np.where(std > 0, std, 1)] * 2)
         if not np.allclose(correlation, correlation.T) or np.linalg.eigvalsh(correlation)[0] < -1e-8:
             raise PlomError("The noise is a matrix, but no covariance. Make it symmetric and positive semidefinite.")
-        return cls(std, np.zeros(len(std), bool), power(correlation, 0.5))
+        return cls(std, np.zeros(len(std), bool), matrix_power(correlation, 0.5))
 
     @property
     def is_exact(self) -> Array:

@@ -9,7 +9,8 @@ from scipy.spatial import KDTree
 from plomdist.analysis.conditional.admissible import Admissible
 from plomdist.analysis.conditional.warping import ColumnWarps
 from plomdist.arrays import Array, slices
-from plomdist.laws.regression.covariance import spread_rows, squared_distances
+from plomdist.laws.regression.covariance import spread_rows
+from plomdist.linalg import squared_distances
 
 _FAR = 1e6  # standard deviations; squares of it stay finite
 SAME_PLACE = 0.02  # rows this close are repeats of one design

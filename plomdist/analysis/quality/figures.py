@@ -17,10 +17,11 @@ from plomdist.analysis.quality.statistics import (
 )
 from plomdist.analysis.quality.verdict import CAVEAT, VERDICTS, Finding, findings_of, readings_of
 from plomdist.arrays import Array, slices
-from plomdist.reduction.pca import Modes, scale_in_place, spans
+from plomdist.reduction.basis import Modes
+from plomdist.reduction.expansion import rebuild
+from plomdist.reduction.pca import scale_in_place, spans
 from plomdist.results.diagnostics import Diagnostics
 from plomdist.results.markup import alarms, card, paragraphs, table
-from plomdist.results.rebuilding import rebuild
 from plomdist.results.samples import Samples
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class Quality:
         indices = _examined_columns(learned)
         modes = model.basis.take(indices)
         # Whole matrices, so that every training row has as many descendants as any other.
-        rows = learned.latent[: len(training) * max(1, _MOST_ROWS // len(training))]
+        rows = learned.coordinates[: len(training) * max(1, _MOST_ROWS // len(training))]
         columns = _column_table(learned, indices, modes, rows)
 
         # A stride could keep meeting the descendants of a few training rows.
@@ -85,20 +86,20 @@ class Quality:
         spacings = nearest_distances(training[evenly(len(training), _MOST_DISTANCES)], training, distinct=True)
 
         series = chain_series(learned.latent, len(training), learned.diagnostics.chains)
-        mixed = mixing(series, model.n_basis_ * model.n_components_)
+        mixed = mixing(series, len(training) * model.n_components_)
         return cls(
             n_samples=len(learned),
             n_training_rows=len(training),
             n_columns=learned.shape[1],
             n_components=model.n_components_,
-            balanced=model.balance,
+            balanced=model.fitted.recipe.paper.balance,
             diagnostics=learned.diagnostics,
             columns=columns,
             correlations=_correlation_table(learned, indices, modes, rows),
             distances=distances,
             spacings=spacings,
             own_row_share=float(nearest_is_origin(points, origins, distances).mean()),
-            copy_share=_copy_share(learned, indices, modes, points),
+            copy_share=_copy_share(learned, indices, modes, learned.coordinates.source[picked]),
             effective_sample_size=len(learned) / mixed.correlation_time if mixed else None,
             r_hat=mixed.r_hat if mixed else None,
             r_hat_limit=max(1.1, mixed.r_hat_noise) if mixed else None,
@@ -231,7 +232,7 @@ def _copy_share(learned: Samples, indices: Array, modes: Modes, points: Array) -
     span = spans(modes.low, modes.high)
     if not np.isin(indices[span > 0], learned.shaping.discrete).all():
         return None
-    data = rebuild(learned.model.fitted, modes, indices)
+    data = rebuild(learned.model.fitted.coordinates, modes, learned.model.fitted.shaping, indices)
     samples = learned.shaping.apply(modes.expand(points), indices)
     for values in (data, samples):
         scale_in_place(values, modes.low, span)
@@ -259,7 +260,11 @@ def _column_table(learned: Samples, indices: Array, modes: Modes, rows: Array) -
         "std": std,
         "shift": (mean - modes.mean) / unit,
         "std_ratio": std / unit if len(learned) > 1 else np.nan,
-        "std_kept": np.linalg.norm(modes.vectors / unit[:, None], axis=1),
+        "std_kept": np.where(
+            modes.is_warped | np.isin(indices, learned.shaping.scalars),
+            1,
+            np.linalg.norm(modes.vectors / unit[:, None], axis=1),
+        ),
         "outside": np.where(span > 0, outside / len(rows), np.nan),
         "negative": np.where((span > 0) & (modes.low >= 0), negative / len(rows), np.nan),
     }
@@ -274,7 +279,7 @@ def _correlation_table(learned: Samples, indices: Array, modes: Modes, rows: Arr
     indices, modes = indices[places], Modes(*(part[places] for part in modes))
     first, second = np.triu_indices(len(indices), 1)
     names = np.array(learned.model.columns.labels(indices), object)
-    data = rebuild(learned.model.fitted, modes, indices)
+    data = rebuild(learned.model.fitted.coordinates, modes, learned.model.fitted.shaping, indices)
     samples = learned.shaping.apply(modes.expand(rows), indices)
     return pd.DataFrame(
         {

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import fdtri
 
 from plomdist.arrays import Array, slices
-from plomdist.laws.reduced.kde import squared_distances
+from plomdist.linalg import squared_distances
 
 _TILE_NUMBERS = 1 << 21
 _MOST_MATRICES = 512  # of a chain
@@ -27,7 +27,7 @@ def evenly(count: int, most: int) -> Array:
 def chain_series(latent: Array, n_rows: int, chains: int) -> Array:
     """(chains, matrices of each, coordinates), cut to a bounded size. Matrix k is chain k % chains's."""
     length = min(len(latent) // (n_rows * chains), _MOST_MATRICES)
-    matrices = latent[: length * chains * n_rows].reshape(length, chains, n_rows, latent.shape[1])
+    matrices = latent[: length * chains * n_rows].reshape(chains, length, n_rows, latent.shape[1]).swapaxes(0, 1)
     rows = evenly(n_rows, max(1, _TILE_NUMBERS // max(1, length * chains * latent.shape[1])))
     series = matrices[:, :, rows].swapaxes(0, 1).astype(np.float64, order="C")
     return series.reshape(chains, length, len(rows) * latent.shape[1])

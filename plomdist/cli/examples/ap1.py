@@ -37,7 +37,7 @@ def run(args: Namespace) -> None:
         pool.once(write_table, data, training, names)
         pool.once(write_targets, table, targets, names[: ap1.N_Q])
         pool.once(record_tables, args.out)
-        settings = {"constraints": targets, "seed": args.seed, "engine": pool}
+        settings = {"constraints": targets, "seed": args.seed, "engine": pool, "model": plomdist.PLoM(law="reduced")}
         learned = plomdist.learn(data, out, args.samples, overwrite=True, **settings)
         if args.figures:
             study = plomdist.convergence(
@@ -63,7 +63,7 @@ def run(args: Namespace) -> None:
 
         draw_ap1(args.out, learned, study, responses, _PEAK)
         print(f"\nThe figures are in {args.out}.")
-    print("\n" + rerun_advice(data, args.samples, args.seed, "--constraints", table))
+    print("\n" + rerun_advice(data, args.samples, args.seed, "--law", "reduced", "--constraints", table))
 
 
 def _comparison(responses: dict[str, "Array"]) -> str:

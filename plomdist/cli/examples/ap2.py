@@ -84,7 +84,7 @@ def run(args: Namespace) -> None:
         targets = moments_of(experiment)
         pool.once(write_targets, table, targets)
         pool.once(record_tables, args.out)
-        model = plomdist.PLoM(pca_tol=_PCA_TOL)
+        model = plomdist.PLoM(pca_tol=_PCA_TOL, law="reduced")
         learned = plomdist.learn(data, out, args.samples, model=model, constraints=targets, **common)
 
         reported = mesh.reported_columns

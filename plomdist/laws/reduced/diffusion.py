@@ -1,19 +1,23 @@
 """The diffusion-maps basis, and the choice of ε and m (Section 5.8.1)."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
 
 from plomdist.arrays import Array
 from plomdist.errors import PlomError
-from plomdist.laws.reduced.kde import Weigh, kernel_means, squared_distances
+from plomdist.laws.reduced.kde import Weigh, kernel_means
+from plomdist.linalg import squared_distances
 from plomdist.reduction.pca import with_fixed_signs
 
 _GAP = 0.1  # Eq. 88
 _DENSE_ROWS = 400
 _SPARE_VECTORS = 4
 MAX_BASIS_ENTRIES = 50_000_000
+
+Once = Callable[..., Any]
 
 
 class DiffusionBasis(NamedTuple):
@@ -23,9 +27,10 @@ class DiffusionBasis(NamedTuple):
     vectors: Array  # orthonormal, spanning the first `size` eigenvectors; no columns when those span everything
 
 
-def diffusion_basis(latent: Array, epsilon: float | None, size: int | None, weigh: Weigh) -> DiffusionBasis:
+def diffusion_basis(latent: Array, epsilon: float | None, size: int | None, weigh: Weigh, once: Once) -> DiffusionBasis:
+    """`once` makes each decomposition in one process: another processor might choose other eigenvectors."""
     n_rows, n_components = latent.shape
-    spectrum = _Spectrum(latent, weigh)
+    spectrum = _Spectrum(latent, weigh, once)
     count = min(n_components + 2, n_rows)
     if epsilon is None:
         epsilon, size = _plateau_start(spectrum, count), size or count
@@ -38,7 +43,7 @@ def diffusion_basis(latent: Array, epsilon: float | None, size: int | None, weig
         return DiffusionBasis(epsilon, size, spectrum.solve(epsilon, count)[0], np.zeros((n_rows, 0)))
     values, vectors = spectrum.solve(epsilon, size, accuracy=1e-3)
     # The constant is the first eigenvector; with a tiny ε it is one of many with eigenvalue 1.
-    centred = np.linalg.svd(vectors - vectors.mean(axis=0), full_matrices=False)[0][:, : size - 1]
+    centred = once(np.linalg.svd, vectors - vectors.mean(axis=0), False)[0][:, : size - 1]
     vectors = np.column_stack([np.full(n_rows, n_rows**-0.5), with_fixed_signs(centred)])
     return DiffusionBasis(epsilon, size, values, vectors)
 
@@ -68,8 +73,8 @@ def _plateau_start(spectrum: "_Spectrum", count: int) -> float:
 class _Spectrum:
     """The leading eigenpairs of the transition matrix. With many rows, the matrix is never formed."""
 
-    def __init__(self, latent: Array, weigh: Weigh) -> None:
-        self.latent, self.weigh = latent, weigh
+    def __init__(self, latent: Array, weigh: Weigh, once: Once) -> None:
+        self.latent, self.weigh, self.once = latent, weigh, once
         self.guess = np.column_stack([np.ones(len(latent)), latent, (latent**2).sum(axis=1)])
 
     def solve(self, epsilon: float, count: int, accuracy: float = 0.05) -> tuple[Array, Array]:
@@ -80,7 +85,7 @@ class _Spectrum:
                 "numbers. Give a larger epsilon or pca_tol, or a smaller n_basis."
             )
         if n_rows <= max(_DENSE_ROWS, 8 * count):
-            return self._solve_dense(epsilon, count)
+            return self.once(self._solve_dense, epsilon, count)
         return self._solve_iteratively(epsilon, count, accuracy)
 
     def _solve_dense(self, epsilon: float, count: int) -> tuple[Array, Array]:
@@ -103,19 +108,26 @@ class _Spectrum:
             return root * kernel_means(latent, latent, 2 * epsilon, block / root, self.weigh)[0]
 
         fresh = np.random.default_rng(0).normal(size=(len(latent), max(0, width - self.guess.shape[1])))
-        space = np.linalg.qr(root * np.column_stack([self.guess[:, :width], fresh]))[0]
+        space = self.once(np.linalg.qr, root * np.column_stack([self.guess[:, :width], fresh]))[0]
         image = apply(space)
         for _ in range(40):
-            projected = space.T @ image
-            values, rotation = np.linalg.eigh((projected + projected.T) / 2)
-            values, rotation = values[::-1], rotation[:, ::-1][:, : 2 * width]
-            space, image = space @ rotation, image @ rotation
-            residual = image[:, :width] - space[:, :width] * values[:width]
-            errors = np.linalg.norm(residual, axis=0)
-            if (errors[:count] < accuracy * values[:count] + 2e-6).all():  # float32 allows no better
+            values, space, image, fresh = self.once(_rayleigh_ritz, space, image, count, accuracy)
+            if fresh is None:
                 break
-            for _ in range(2):
-                residual = np.linalg.qr(residual - space @ (space.T @ residual))[0]
-            space, image = np.hstack([space, residual]), np.hstack([image, apply(residual)])
+            space, image = np.hstack([space, fresh]), np.hstack([image, apply(fresh)])
         self.guess = space[:, :width] / root
         return values[:count], self.guess[:, :count]
+
+
+def _rayleigh_ritz(space: Array, image: Array, count: int, accuracy: float) -> tuple[Array, Array, Array, Array | None]:
+    """The best eigenvalues in a space, their vectors and images, and the directions to add if they are not exact."""
+    projected, width = space.T @ image, count + _SPARE_VECTORS
+    values, rotation = np.linalg.eigh((projected + projected.T) / 2)
+    values, rotation = values[::-1], rotation[:, ::-1][:, : 2 * width]
+    space, image = space @ rotation, image @ rotation
+    residual = image[:, :width] - space[:, :width] * values[:width]
+    if (np.linalg.norm(residual, axis=0)[:count] < accuracy * values[:count] + 2e-6).all():  # float32 allows no better
+        return values, space, image, None
+    for _ in range(2):
+        residual = np.linalg.qr(residual - space @ (space.T @ residual))[0]
+    return values, space, image, residual

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.laws.reduced.kernels import Mixture, padded
+from plomdist.laws.reduced.kernels import Gaussians, padded
 
 # `kernels.weighted_means`, or a stand-in that spreads its tiles over workers.
-Weigh = Callable[[Mixture, Array, int, Array, Array], None]
+Weigh = Callable[[Gaussians, Array, int, Array, Array], None]
 
 
 def bandwidths(n_rows: int, n_components: int) -> tuple[float, float]:
@@ -22,12 +22,7 @@ def kernel_means(points: Array, centres: Array, variance: float, values: Array, 
     the total weight."""
     cloud = padded(points.T)
     means, mass = padded(np.zeros((values.shape[1], len(points)))), padded(np.zeros((2, len(points))), 1)
-    weigh(Mixture.of(centres, variance, values), cloud, 0, means, mass)
+    weigh(Gaussians.of(centres, variance, values), cloud, 0, means, mass)
     total, peak = mass[:, : len(points)].astype(np.float64)
     log_mass = np.log(total) + peak * np.log(2) - (points**2).sum(axis=1) / (2 * variance)
     return means[: values.shape[1], : len(points)].T.astype(np.float64), log_mass
-
-
-def squared_distances(points: Array, others: Array) -> Array:
-    squares = (points**2).sum(axis=1)[:, None] - 2 * points @ others.T + (others**2).sum(axis=1)
-    return np.maximum(squares, 0, out=squares)

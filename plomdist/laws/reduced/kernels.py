@@ -1,8 +1,7 @@
 """The compiled inner loops: Gaussian-weighted means, and the Störmer–Verlet step.
 
 Clouds are float32 and transposed, one coordinate to a row, so that the lanes of a vector hold
-neighbouring points. `padded` rounds their shapes up to whole tiles. The loops share one file because
-Numba's cache notices changes only in the file of the function that it holds.
+neighbouring points. `padded` rounds their shapes up to whole tiles.
 """
 
 from typing import NamedTuple
@@ -62,14 +61,14 @@ def _add_product(out: Array, sign: float, a: Array, b: Array, depth: int) -> Non
                 store(out, row + i, column, multiply_add(splat(sign), sums[i], load(out, row + i, column)))
 
 
-class Mixture(NamedTuple):
+class Gaussians(NamedTuple):
     """Gaussian kernels, each with a value: kernel j weighs `2 ** (exponents[j] @ (point, 1))`."""
 
     exponents: Array
     values: Array  # transposed
 
     @classmethod
-    def of(cls, centres: Array, variance: float, values: Array) -> "Mixture":
+    def of(cls, centres: Array, variance: float, values: Array) -> "Gaussians":
         slopes = centres * (np.log2(np.e) / variance)
         exponents = padded(np.column_stack([slopes, -0.5 * (slopes * centres).sum(axis=1)]), BLOCK, 1)
         exponents[len(centres) :, -1] = -1e30
@@ -77,13 +76,13 @@ class Mixture(NamedTuple):
 
 
 @compiled
-def weighted_means(mixture: Mixture, points: Array, offset: int, means: Array, mass: Array) -> None:
+def weighted_means(gaussians: Gaussians, points: Array, offset: int, means: Array, mass: Array) -> None:
     """At each point, the kernel-weighted mean of the values; and the total weight, `mass[0] * 2 ** mass[1]`.
 
     Memory is one block of weights. Point i is expected near centre `offset + i`: starting there
     finds the largest weight first, so that far blocks can be skipped once their exponents are known.
     """
-    exponents, values = mixture
+    exponents, values = gaussians
     depth, blocks, height = exponents.shape[1], len(exponents) // BLOCK, len(values)
     spare = np.empty((depth + BLOCK + height + 1) * LANES, np.float32)
     start = (64 - np.intp(spare.ctypes.data) % 64) % 64 // 4
@@ -126,12 +125,11 @@ def weighted_means(mixture: Mixture, points: Array, offset: int, means: Array, m
 
 
 class Scheme(NamedTuple):
-    """One step's constants. The force is `pull + bias - spring * u - stiffness @ u`, then projected."""
+    """One step's constants. The force is `pull + bias - spring * u`, then projected."""
 
-    mixture: Mixture  # its weighted mean is `pull`
+    gaussians: Gaussians  # its weighted mean is `pull`
     bias: Array
     spring: float
-    stiffness: Array  # with no columns when it is zero
     basis: Array  # orthonormal columns
     basis_t: Array
     complement: bool  # whether `basis` spans what is removed rather than what is kept
@@ -157,8 +155,6 @@ def kick(scheme: Scheme, position: Array, velocity: Array, pull: Array, noise: A
     `noise` has one column per basis vector, or one per point where the basis is a complement.
     """
     bias, spring, gain = scheme.bias, splat(scheme.spring), splat(scheme.force_gain)
-    if scheme.stiffness.shape[1]:
-        _add_product(pull, -1.0, scheme.stiffness, position, scheme.stiffness.shape[1])
     for k in range(pull.shape[0]):
         for j in range(0, pull.shape[1], LANES):
             store(pull, k, j, gain * (load(pull, k, j) + load(bias, k, j) - spring * load(position, k, j)))
@@ -183,7 +179,7 @@ def advance(scheme: Scheme, state: tuple, work: tuple, noise: Array, clouds: Arr
     for index in range(len(noise)):
         for step in range(noise.shape[1]):
             drift(position, velocity, scheme.half_step)
-            weighted_means(scheme.mixture, position, 0, pull, mass)
+            weighted_means(scheme.gaussians, position, 0, pull, mass)
             kick(scheme, position, velocity, pull, noise[index, step], modal)
             drift(position, velocity, scheme.half_step)
         for row in range(clouds.shape[1]):

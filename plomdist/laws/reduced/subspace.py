@@ -30,7 +30,3 @@ class Subspace:
     def project(self, cloud: Array) -> Array:
         part = self.vectors @ (self.vectors.T @ cloud)
         return cloud - part if self.complement else part
-
-    def coordinates(self, cloud: Array) -> Array:
-        """Columns with the same inner products as the projected ones."""
-        return self.project(cloud) if self.complement else self.vectors.T @ cloud

@@ -7,7 +7,7 @@ import numpy as np
 from plomdist.arrays import Array, slices
 from plomdist.engines import Engine
 from plomdist.laws.reduced.kde import Weigh
-from plomdist.laws.reduced.kernels import Mixture, padded, weighted_means
+from plomdist.laws.reduced.kernels import Gaussians, padded, weighted_means
 
 _TILE = 256
 _LONG_STEP = 2e9  # operations; below this, sharing costs more than it saves
@@ -23,15 +23,15 @@ def weigher(pool: Engine, n_rows: int, n_components: int) -> Weigh:
     return partial(_weigh_on, pool) if shared else weighted_means
 
 
-def _weigh_on(pool: Engine, mixture: Mixture, points: Array, offset: int, means: Array, mass: Array) -> None:
+def _weigh_on(pool: Engine, gaussians: Gaussians, points: Array, offset: int, means: Array, mass: Array) -> None:
     tiles = slices(points.shape[1], _TILE * max(1, points.shape[1] // (8 * _TILE * pool.workers)))
-    results = pool.map(_weigh_tile, [(offset + tile.start, points[:, tile]) for tile in tiles], mixture)
+    results = pool.map(_weigh_tile, [(offset + tile.start, points[:, tile]) for tile in tiles], gaussians)
     for tile, result in zip(tiles, results, strict=True):
         means[:, tile], mass[:2, tile] = result
 
 
-def _weigh_tile(tile: tuple[int, Array], mixture: Mixture) -> tuple[Array, Array]:
+def _weigh_tile(tile: tuple[int, Array], gaussians: Gaussians) -> tuple[Array, Array]:
     offset, points = tile
-    means, mass = (padded(np.zeros((rows, points.shape[1])), 1) for rows in (len(mixture.values), 2))
-    weighted_means(mixture, padded(points), offset, means, mass)
+    means, mass = (padded(np.zeros((rows, points.shape[1])), 1) for rows in (len(gaussians.values), 2))
+    weighted_means(gaussians, padded(points), offset, means, mass)
     return means, mass

@@ -7,17 +7,11 @@ from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
 from plomdist.arrays import Array
+from plomdist.linalg import squared_distances
 
 _JITTER = 1e-10
 _LARGEST_EXPONENT = 200.0  # beyond it lie denormals, which are slow
 _UNSEEN = 0.1  # a direction with this much signal, over all rows and in noise variances, changes no fit
-
-
-def squared_distances(left: Array, right: Array) -> Array:
-    squares = (-2 * left) @ right.T
-    squares += np.einsum("ij,ij->i", left, left)[:, None]
-    squares += np.einsum("ij,ij->i", right, right)
-    return np.maximum(squares, 0, out=squares)
 
 
 def spread_rows(count: int, limit: int) -> Array:

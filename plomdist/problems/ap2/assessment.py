@@ -34,7 +34,7 @@ def model_response(
         raise PlomError(f"Cannot assess {n_rows:,} of {len(learned):,} learned rows. Give 1 to {len(learned):,}.")
     columns = mesh.n_q + np.arange(mesh.n_w)
     blocks = [(places, learned.expander(columns[places])) for places in learned.model.basis.groups(columns)]
-    batches = [(rows.start, learned.latent[rows]) for rows in slices(n_rows, _FIELDS_PER_TASK)]
+    batches = [(rows.start, learned.coordinates[rows]) for rows in slices(n_rows, _FIELDS_PER_TASK)]
     with open_engine(engine) as pool:
         return np.vstack(pool.map(_respond, batches, blocks, mesh, seed, label="Solving for learned fields"))
 

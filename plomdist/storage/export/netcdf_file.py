@@ -14,12 +14,13 @@ from plomdist.arrays import Array, slices
 from plomdist.data.columns import Columns, Coordinate
 from plomdist.data.columns.description import as_texts
 from plomdist.storage.export.arrangement import ExportedArray, arrange
+from plomdist.storage.row_view import RowView
 
 _TILE_VALUES = 1 << 20
 
 
 def write_netcdf(
-    path: Path, columns: Columns, indices: Array, latent: Array, expander_for: Callable[[Array], Any], label: str
+    path: Path, columns: Columns, indices: Array, latent: RowView, expander_for: Callable[[Array], Any], label: str
 ) -> None:
     from plomdist.data.readers.netcdf import opened
 

@@ -21,6 +21,7 @@ from plomdist.storage.export.netcdf_file import write_netcdf
 from plomdist.storage.export.npy import NpyFile, NpyStrip
 from plomdist.storage.export.zarr_group import ZarrStrip
 from plomdist.storage.files import remove_drafts
+from plomdist.storage.row_view import RowView
 from plomdist.storage.store import digest
 from plomdist.storage.workspace import Identity, Workspace, workspace
 
@@ -38,7 +39,7 @@ _SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 class _Job:
     pool: Engine
     work: Workspace
-    latent: Array
+    latent: RowView
     expander_for: Callable[[Array], Expander]
     columns: Columns
     indices: Array
@@ -59,7 +60,7 @@ class _Job:
 
 def export_samples(
     pool: Engine,
-    latent: Array,
+    latent: RowView,
     expander_for: Callable[[Array], Expander],
     columns: Columns,
     indices: Array,
@@ -78,7 +79,7 @@ def export_samples(
     _check_request(path, suffix, len(latent), len(indices))
     recognise = zarr_group.recognise_export if suffix == ".zarr" else _recognise_file
     with workspace(path, pool.once, recognise, resume=resume, overwrite=overwrite, marks=marks) as work:
-        work.agree(run=fingerprint, rows=digest(latent), columns=digest(indices))
+        work.agree(run=fingerprint, rows=digest(latent.selection), columns=digest(indices))
         if not work.finished:
             _WRITERS[suffix](_Job(pool, work, latent, expander_for, columns, indices))
 
@@ -182,7 +183,7 @@ _WRITERS: dict[str, Callable[[_Job], None]] = {
 
 def _prepare(job: _Job, size: int) -> None:
     def prepare() -> None:
-        _check_room(job, size + 8 * job.latent.size)
+        _check_room(job, size + 8 * len(job.latent) * job.latent.shape[1])
         job.shared_latent.create()
         for rows in slices(len(job.latent), _TILE_VALUES // max(1, job.latent.shape[1])):
             job.shared_latent.write(rows.start, 0, job.latent[rows])
@@ -254,7 +255,7 @@ def _write_tiles(item: tuple[ZarrStrip | NpyStrip, Callable[[], Expander], list[
 
 
 def _expand(expand: Expander, latent: NpyFile, rows: slice) -> Array:
-    return expand(latent.read(rows).astype(np.float32))
+    return expand(latent.read(rows))
 
 
 def _as_text(rows: slice, values_of: Callable[[slice], Array], categories: table_files.Categories) -> bytes:

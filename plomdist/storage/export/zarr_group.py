@@ -17,6 +17,7 @@ from plomdist.data.columns.description import as_texts
 from plomdist.storage.chunks import checksum
 from plomdist.storage.export.arrangement import ExportedArray
 from plomdist.storage.files import write_atomically
+from plomdist.storage.row_view import RowView
 from plomdist.storage.workspace import Identity
 
 
@@ -85,7 +86,7 @@ def create_arrays(
         write_atomically(path / key, content.to_bytes())
 
 
-def write_texts(path: Path, array: ExportedArray, expand: Callable[[Array], Array], latent: Array) -> None:
+def write_texts(path: Path, array: ExportedArray, expand: Callable[[Array], Array], latent: RowView) -> None:
     """Fill the array of a category."""
     import zarr
 

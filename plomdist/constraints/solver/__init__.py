@@ -1,0 +1,1 @@
+"""The one solver: Newton's method on a tilt of the germ."""

@@ -1,0 +1,59 @@
+"""How the features' means answer a move of the germ: from their best quadratic approximations in it.
+
+For a standard normal germ g and features h ≈ c + b·g + ½ gᵀB g, the tilt exp(−⟨λ, h⟩) is, to first order, the
+move g → g exp(−⟨λ, B⟩/2) − ⟨λ, b⟩. The Jacobian is the covariance of those quadratics, as in Eq. 52.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.linalg import affine
+
+ALL_AXES = 12  # a longer germ is stretched only along the axes that the features depend on
+_MOST_AXES = 36
+
+
+def small_move(linear: Array, quadratic: Array) -> Array:
+    """The `affine` map for the tilt with these ⟨λ, b⟩ and ⟨λ, B⟩."""
+    curvatures, axes = np.linalg.eigh(quadratic)
+    return affine((axes * np.exp(-curvatures / 2)) @ axes.T, -linear)
+
+
+def hermite_terms(germs: Array, axes: Array) -> Array:
+    """(rows, p) polynomials that are orthonormal for normal germs: 1, the germs, and products along the axes."""
+    along, (first, second) = np.ascontiguousarray((germs @ axes.astype(germs.dtype)).T), np.triu_indices(axes.shape[1])
+    products = along[first] * along[second]
+    products[first == second] = (products[first == second] - 1) * 0.5**0.5
+    return np.vstack([np.ones((1, len(germs)), germs.dtype), germs.T, products]).T
+
+
+def influential_axes(linear: Array, even: Array, noise: float) -> Array:
+    """(d, axes) from the features' (d, r) correlations with the germs and with their squares, each this noisy."""
+    strengths, axes = np.linalg.eigh(linear @ linear.T + np.diag(np.maximum((even**2).sum(axis=1) - 4 * noise, 0)))
+    return axes[:, -int(np.clip((strengths > 4 * noise).sum() + 2, ALL_AXES // 2, _MOST_AXES)) :]
+
+
+@dataclass(frozen=True)
+class FittedQuadratics:
+    """The features' coefficients on `hermite_terms`, less the constant."""
+
+    axes: Array
+    coefficients: Array  # (p − 1, r)
+
+    @classmethod
+    def of(cls, axes: Array, gram: Array, products: Array) -> "FittedQuadratics":
+        """By least squares, from the sums of the terms' products with one another and with the features."""
+        ridge = 1e-3 * gram[0, 0] * (np.arange(len(gram)) > 0)
+        return cls(axes, np.linalg.solve(gram + np.diag(ridge), products)[1:])
+
+    def jacobian(self) -> Array:
+        return self.coefficients.T @ self.coefficients
+
+    def move(self, change: Array) -> Array:
+        linear, products = np.split(self.coefficients @ change, [len(self.axes)])
+        half = np.zeros((self.axes.shape[1],) * 2)
+        half[np.triu_indices(len(half))] = products
+        half[np.diag_indices(len(half))] *= 0.5**0.5
+        return small_move(linear, self.axes @ (half + half.T) @ self.axes.T)

@@ -1,0 +1,193 @@
+"""Finding the tilt on the first batches of a job. They stay on their workers, and only sums travel."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from plomdist import progress
+from plomdist.arrays import Array, slices
+from plomdist.constraints.solver.closed_form import ExactQuadratics, has_closed_form, product_means
+from plomdist.constraints.solver.moves import ALL_AXES, FittedQuadratics, hermite_terms, influential_axes
+from plomdist.constraints.solver.newton import FINE, Point, iterate
+from plomdist.constraints.solver.system import MOST_FEATURES
+from plomdist.constraints.solver.tilt import CANDIDATES, Batch, Sampler, Tilt, with_candidates, with_germs
+from plomdist.engines import Engine
+from plomdist.linalg import affine, matrix_power, mean_and_covariance, second_moment, transformed
+
+FARTHEST_MOVE = 10.0  # of the germs' rms along any one axis, in their standard deviations
+HELD_NUMBERS = 30_000_000  # beyond so many, the batches are drawn again at each step
+_MOST_LOST = 0.02  # the share of the weight that the cap may cut off, if weights alone are to meet the targets
+_SPAN_NUMBERS = 20_000_000
+
+
+@dataclass
+class Solution:
+    sampler: Sampler
+    batches: Any  # the pilot's, held
+    tilt: Tilt
+    points: list[Point]  # on the way to it
+    correction: float = 0.0  # the rms size of the move that gave the germs the data's moments
+    strayed: bool = False  # whether the targets led beyond FARTHEST_MOVE
+
+
+class Pilot:
+    def __init__(self, sampler: Sampler, batches: list[Batch], pool: Engine, tolerance: float | None) -> None:
+        self.sampler, self.plain, self.pool, self.tolerance = sampler, batches, pool, tolerance
+        self.count, self.strayed, self.steps = sum(batch.count for batch in batches), False, 0
+        law = sampler.generator.law
+        self.batches: Any = batches
+        self.standard = self.start = np.eye(law.germ_size + 1)  # to standard germs, and from those to untilted ones
+        self.correction = 0.0
+        if not law.has_normal_germs:
+            if self.count * law.germ_size <= HELD_NUMBERS:
+                self.batches = pool.hold(with_germs, batches, sampler, label="Chains")
+            self.moment = pool.sum(_germ_moment, self.batches, sampler)["moment"]
+            self.standard, back, correction = pool.once(_standardising, self.moment)
+            self.start, self.correction = (self.start, correction) if law.keeps_moments else (back, 0.0)
+
+    def solve(self) -> Solution:
+        """The nearest law in Kullback–Leibler's sense, if bounded weights can give it. If not, the germ is moved
+        first, which always gives a law, and weights take what that leaves."""
+        system, free = self.sampler.system, Tilt(self.standard @ self.start)
+        if not system.targets:
+            return Solution(self.sampler, self.batches, free, [], self.correction)
+        are_independent = self.sampler.generator.law.has_independent_rows
+        if self.sampler.generator.is_linear and has_closed_form(system.targets) and not are_independent:
+            return self._by_moves(self._exact_measure())
+        if len(system.weights) > MOST_FEATURES or self.tolerance:
+            self.sampler = replace(self.sampler, system=self.pool.once(self._spanned, free))
+        measure = self._sampled_measure()
+        first = measure(self.start)
+        assert first
+        if are_independent and self.pool.once(_is_near, first):
+            weighted, lost = self._by_weights(free.move)
+            if lost < _MOST_LOST and weighted.points[-1].error < 2 * FINE:
+                return weighted
+        moved = self._by_moves(measure, first)
+        if moved.points[-1].error < FINE / 2:
+            return moved
+        weighted = self._by_weights(moved.tilt.move)[0]
+        weighted.points[:1] = moved.points
+        return min(moved, weighted, key=lambda solution: solution.points[-1].error)
+
+    def _by_moves(self, measure: Callable[[Array], Point | None], first: Point | None = None) -> Solution:
+        first = first or measure(self.start)
+        assert first
+        points = iterate(measure, first, self.pool.once)
+        tilt = Tilt(self.standard @ points[-1].tilt)
+        return Solution(self.sampler, self.batches, tilt, points, self.correction, self.strayed)
+
+    def _by_weights(self, move: Array | None) -> tuple[Solution, float]:
+        """And the share of the weight that is lost to the cap."""
+        sampler, system, lost = self.sampler, self.sampler.system, {}
+        size = len(system.reduce(system.weights))
+        fits = CANDIDATES * self.count * (size + 2 * sampler.generator.law.germ_size) <= 2 * HELD_NUMBERS
+        batches = self.pool.hold(with_candidates, self.plain, sampler, move, label="Candidates") if fits else self.plain
+
+        def measure(multipliers: Array) -> Point:
+            sums = self.pool.sum(_weighted_sums, batches, sampler, Tilt(move, multipliers), label=self._label())
+            lost[multipliers.tobytes()] = float(sums["lost"]) / self.count
+            found = system.assess(sums["features"] / self.count, self.count)
+            return Point(multipliers, *found, lambda: sums["covariance"] / self.count, multipliers.__add__)
+
+        points = iterate(measure, measure(np.zeros(size)), self.pool.once)
+        solution = Solution(sampler, batches, Tilt(move, points[-1].tilt), points, self.correction, self.strayed)
+        return solution, lost[points[-1].tilt.tobytes()]
+
+    def _exact_measure(self) -> Callable[[Array], Point | None]:
+        system = self.sampler.system
+        quadratics, span = self.pool.once(ExactQuadratics.of, system.targets, system.weights, self.tolerance or 1e-7)
+        system, moment = replace(system, span=span), self.standard.T @ self.moment @ self.standard
+
+        def measure(move: Array) -> Point | None:
+            progress.report(self._label(), 1, 1)
+            found = system.assess(product_means(system.targets, move.T @ moment @ move), self.count)
+            return self._moved_point(move, found, partial(quadratics.after, move))
+
+        return measure
+
+    def _sampled_measure(self) -> Callable[[Array], Point | None]:
+        shared, axes = (self.sampler, self.standard), np.eye(len(self.standard) - 1)
+        if len(axes) > ALL_AXES:
+            sums = self.pool.sum(_correlations, self.batches, *shared, self.start)
+            noise = float(sums["variance"]) / self.count**2
+            axes = self.pool.once(influential_axes, sums["linear"] / self.count, sums["even"] / self.count, noise)
+
+        def measure(move: Array) -> Point | None:
+            sums = self.pool.sum(_moved_sums, self.batches, *shared, move, axes, label=self._label())
+            found = self.sampler.system.assess(sums["features"] / self.count, self.count)
+            return self._moved_point(move, found, partial(FittedQuadratics.of, axes, sums["gram"], sums["products"]))
+
+        return measure
+
+    def _moved_point(self, move: Array, found: tuple[Any, float, Array], quadratics: Callable[[], Any]) -> Point | None:
+        if np.linalg.norm(move[:, :-1], 2) > FARTHEST_MOVE:
+            self.strayed = True
+            return None
+        known = cache(quadratics)
+        return Point(move, *found, cache(lambda: known().jacobian()), lambda change: known().move(change) @ move)
+
+    def _spanned(self, tilt: Tilt) -> Any:
+        system = self.sampler.system
+        count = int(np.clip(_SPAN_NUMBERS // len(system.weights), 50, 4000))
+        return system.spanned_on(self.sampler.rows(Batch(0, count), tilt), self.tolerance or 1e-8)
+
+    def _label(self) -> str:
+        self.steps += 1
+        return f"Newton iteration {self.steps}"
+
+
+def _is_near(point: Point) -> bool:
+    """Whether weights might reach the targets: not if the first-order divergence is large where moves are blind."""
+    slopes, axes = np.linalg.eigh(point.jacobian())
+    strong = slopes > 0.1 * slopes[-1]
+    return bool(slopes[-1] < 1e-3 or ((point.residual @ axes[:, strong]) ** 2 / slopes[strong]).sum() < 25)
+
+
+def _standardising(moment: Array) -> tuple[Array, Array, float]:
+    """The least move to mean 0 and covariance I, its inverse, and its rms size per coordinate."""
+    mean, covariance = mean_and_covariance(moment)
+    root, inverse = matrix_power(covariance, 0.5), matrix_power(covariance, -0.5)
+    size = np.sqrt((mean @ mean + ((root - np.eye(len(mean))) ** 2).sum()) / len(mean))
+    return affine(inverse, -mean @ inverse), affine(root, mean), float(size)
+
+
+def _germ_moment(batch: Batch, sampler: Sampler) -> dict[str, Array]:
+    return {"moment": second_moment(sampler.germs(batch, batch.count))}
+
+
+def _germs_and_features(batch: Batch, sampler: Sampler, standard: Array, move: Array) -> tuple[Array, Array, Array]:
+    germs, coordinates = sampler.moved_rows(batch, standard @ move, batch.count)
+    return transformed(germs, standard), *sampler.system.evaluate(coordinates, reduced=True)
+
+
+def _correlations(batch: Batch, sampler: Sampler, standard: Array, move: Array) -> dict[str, Array]:
+    germs, _, features = _germs_and_features(batch, sampler, standard, move)
+    features = features - features.mean(axis=0, dtype=np.float64)
+    return {"linear": germs.T @ features, "even": abs(germs).T @ features, "variance": (features**2).sum()}
+
+
+def _moved_sums(batch: Batch, sampler: Sampler, standard: Array, move: Array, axes: Array) -> dict[str, Array]:
+    germs, sums, features = _germs_and_features(batch, sampler, standard, move)
+    gram = products = np.zeros(())
+    for tile in slices(len(germs), 2048):
+        terms = hermite_terms(germs[tile], axes)
+        gram, products = gram + terms.T @ terms, products + terms.T @ features[tile]
+    return {"features": sums, "gram": gram, "products": products}
+
+
+def _weighted_sums(batch: Batch, sampler: Sampler, tilt: Tilt) -> dict[str, Array]:
+    """Rows whose chance is capped cannot answer a change of the multipliers, so Eq. 52 is taken over the others."""
+    candidates = batch.candidates or sampler.candidates(batch, tilt.move)
+    assert tilt.multipliers is not None
+    chosen, chances = candidates.choose(tilt.multipliers, batch.count)
+    free = candidates.features[chosen[chances < 1]]
+    free = free - free.sum(axis=0) / max(len(free), 1)
+    return {
+        "features": sampler.system.evaluate(candidates.coordinates[chosen], reduced=False)[0],
+        "covariance": (free.T @ free).astype(np.float64),
+        "lost": np.maximum(chances - 1, 0).sum(dtype=np.float64),
+    }

@@ -1,0 +1,99 @@
+"""Drawing a batch of rows from a tilted law.
+
+A tilt has two factors. One is quadratic in the germ, and so is an affine *move* of normal germs. The other is
+the papers' exp(−⟨λ, h⟩), drawn by choosing among several times as many candidates, each at most once.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.constraints.solver.system import System
+from plomdist.errors import ConstraintError
+from plomdist.laws.generator import Generator
+from plomdist.linalg import transformed
+
+CANDIDATES = 6  # per row, and so the most that a row's weight can exceed the mean
+_MOST_ROUNDS = 20
+
+
+class Tilt(NamedTuple):
+    move: Array | None = None  # an `affine` map of the germs
+    multipliers: Array | None = None  # of the system's reduced features
+
+
+class Candidates(NamedTuple):
+    coordinates: Array
+    features: Array
+    log_uniforms: Array
+
+    def choose(self, multipliers: Array, count: int) -> tuple[Array, Array]:
+        """The rising places of the rows chosen, and their chances of being so, before those are capped at 1.
+
+        The rows with the least uniform number over their weight are taken (sequential Poisson sampling).
+        """
+        log_weights = -(self.features @ multipliers.astype(np.float32))
+        keys = self.log_uniforms - log_weights
+        order = np.argpartition(keys, count)
+        chosen = np.sort(order[:count])
+        return chosen, np.exp(np.minimum(log_weights[chosen] + keys[order[count]], 30))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The rows of one task. While the solver iterates, a worker keeps what is costly to draw again."""
+
+    index: int
+    count: int
+    germs: Array | None = None
+    candidates: Candidates | None = None
+
+
+@dataclass(frozen=True)
+class Sampler:
+    generator: Generator
+    seed: int
+    system: System
+
+    def rows(self, batch: Batch, tilt: Tilt) -> Array:
+        """The batch's (count, D) coordinates."""
+        if tilt.multipliers is None:
+            return self.moved_rows(batch, tilt.move, batch.count)[1]
+        candidates = batch.candidates or self.candidates(batch, tilt.move)
+        return candidates.coordinates[candidates.choose(tilt.multipliers, batch.count)[0]]
+
+    def germs(self, batch: Batch, count: int, attempt: int = 0) -> Array:
+        if batch.germs is not None and not attempt and count == batch.count:
+            return batch.germs
+        return self.generator.law.germs([self.seed, batch.index, attempt], count)
+
+    def moved_rows(self, batch: Batch, move: Array | None, count: int) -> tuple[Array, Array]:
+        """So many germs, before the move, and the coordinates of their rows. Impossible rows are drawn again."""
+        parts, found = [], 0
+        for attempt in range(_MOST_ROUNDS):
+            germs = self.germs(batch, max(count // 8 if 8 * found > 7 * count else count, 1), attempt)
+            coordinates, possible = self.generator.rows(germs if move is None else transformed(germs, move))
+            if possible is None and not attempt:
+                return germs, coordinates
+            parts.append((germs, coordinates) if possible is None else (germs[possible], coordinates[possible]))
+            if (found := found + len(parts[-1][0])) >= count:
+                return np.vstack([part[0] for part in parts])[:count], np.vstack([part[1] for part in parts])[:count]
+        raise ConstraintError(
+            "Nearly all rows that are drawn break a relation, an order or a bound of the data. Move the targets "
+            "towards the data's values, or declare the bounds and orders that hold."
+        )
+
+    def candidates(self, batch: Batch, move: Array | None) -> Candidates:
+        coordinates = self.moved_rows(batch, move, CANDIDATES * batch.count)[1]
+        uniforms = np.random.default_rng([self.seed, batch.index]).standard_exponential(len(coordinates))
+        return Candidates(coordinates, self.system.evaluate(coordinates, reduced=True)[1], -uniforms)
+
+
+def with_germs(batch: Batch, sampler: Sampler) -> Batch:
+    return replace(batch, germs=sampler.germs(batch, batch.count))
+
+
+def with_candidates(batch: Batch, sampler: Sampler, move: Array | None) -> Batch:
+    return replace(batch, germs=None, candidates=sampler.candidates(batch, move))

@@ -1,0 +1,95 @@
+"""Fitting the chain. Its regressions and its groups' kernel densities are tasks for the workers."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.engines import Engine
+from plomdist.laws.base import Training
+from plomdist.laws.chain.chain_law import ChainLaw
+from plomdist.laws.chain.dependence import independent_groups
+from plomdist.laws.chain.inputs import find_inputs
+from plomdist.laws.chain.link_fit import Plan, fit_link
+from plomdist.laws.chain.parents import Screen
+from plomdist.laws.mixture import fit_mixture, tuning_rows
+from plomdist.laws.scale import Scale
+from plomdist.reduction.domains import Domain
+
+_BAND_STARTS = (0, 1, 2, 3, 4, 6, 8, 12, 20, 40)  # of a field's components
+_PARENT_COMPONENTS = 12
+_MOST_INPUTS = 16  # found ones; of more, each regression takes those that tell of its columns
+_TRIAL_ROWS = 8000
+_MOST_JOINED = 64  # residuals of later components are drawn apart
+
+
+def fit_chain_law(training: Training, pool: Engine) -> ChainLaw:
+    scales, inputs, plans = pool.once(_plan, training)
+    fitted = pool.map(fit_link, plans, training, scales, label="Regressions")
+    links, germs = [part.link for part in fitted], np.hstack([part.germs for part in fitted])
+    owners = np.concatenate([link.columns[: len(link.sizes)] for link in links])
+    joined = min(germs.shape[1], len(training.domains) + _MOST_JOINED)
+    groups = pool.once(independent_groups, germs[:, :joined]) + [np.array([i]) for i in range(joined, len(owners))]
+    several = [group for group in groups if len(group) > 1]
+    mixtures = pool.map(fit_mixture, [germs[:, group] for group in several])
+
+    rows, apart = tuning_rows(len(germs)), [int(group[0]) for group in groups if len(group) == 1]
+    score = sum(part.log_densities[rows] for part in fitted) + sum(scores for _, scores in mixtures)
+    score -= (germs[rows][:, apart] ** 2 + np.log(2 * np.pi)).sum(axis=1) / 2
+    decided = {int(link.columns[0]) for link in links if link.unexplained < 0.1 and training.inputs is None}
+    law = ChainLaw(
+        name="regression",
+        germ_size=len(owners) + sum(mixture.selectors for mixture, _ in mixtures),
+        score=float(np.mean(score)),
+        inputs=np.array([place for place in inputs if place not in decided], np.int64),
+        groups=[np.sort(owners[group]) for group in groups],
+        links=links,
+        scales=scales,
+        mixtures=[(group, mixture) for group, (mixture, _) in zip(several, mixtures, strict=True)],
+    )
+    return pool.once(_with_matched_links, law, training)
+
+
+def _plan(training: Training) -> tuple[list[Scale], list[int], list[Plan]]:
+    """The scales of all possible parents, the inputs, and the links in their order."""
+    variables, n_scalars, n_components = training.variables, len(training.domains), len(training.variances)
+    domains = training.domains + [Domain()] * min(n_components, _PARENT_COMPONENTS)
+    scales = [Scale.of(values, domain) for values, domain in zip(variables.T, domains, strict=False)]
+    encoded = [scale.encode(values) for scale, values in zip(scales, variables.T, strict=False)]
+    coordinates = np.column_stack([*encoded, variables[:, len(scales) :]])
+    found = find_inputs(coordinates[:, : n_scalars + 5], n_scalars) if training.inputs is None else training.inputs
+    inputs, screen, most = found.tolist(), Screen(coordinates, len(scales)), int(np.clip(len(variables) / 25, 2, 8))
+
+    plans = []
+    for count, place in enumerate(inputs):
+        parents = screen.parents(np.array([place]), [], inputs[:count], most) if count else []
+        # Many pairs of inputs are tried, so a weak dependence is left to the stricter test of the partition.
+        is_strong = parents and _explained(screen, place, parents) > 20 / len(variables)
+        plans.append(Plan(np.array([place]), inputs[:count][-_MOST_INPUTS:] if is_strong else [], []))
+    outputs = screen.order(inputs, [place for place in range(n_scalars) if place not in inputs])
+    starts = [n_scalars + start for start in _BAND_STARTS if start < n_components]
+    bands = [np.arange(*ends) for ends in pairwise([*starts, variables.shape[1]])]
+    given = inputs if training.inputs is not None or len(inputs) <= _MOST_INPUTS else []
+    earlier = [place for place in inputs if place not in given]
+    for columns in [*(np.array([place]) for place in outputs), *bands]:
+        others = screen.parents(columns[:8], given, earlier, most if given else 2 * most) if earlier else []
+        plans.append(Plan(columns, given, others))
+        earlier += [place for place in columns.tolist() if place < len(scales)]
+    return scales, inputs, plans
+
+
+def _explained(screen: Screen, place: int, parents: list[int]) -> float:
+    terms, values = screen.terms[:, screen.blocks[parents].ravel()], screen.terms[:, place]
+    return float(values @ terms @ np.linalg.lstsq(terms, values, rcond=1e-6)[0])
+
+
+def _with_matched_links(law: ChainLaw, training: Training) -> ChainLaw:
+    if not any(link.scale and link.predictor and len(link.sizes) for link in law.links):
+        return law
+    variables: Array = np.empty((_TRIAL_ROWS, training.variables.shape[1]), order="F")
+    germs, links = law.germs([0], _TRIAL_ROWS // 2), []
+    for link, coordinates in law.walk(np.vstack([germs, -germs]), variables):
+        links.append(link.matched(coordinates[:, 0], training.variables[:, link.columns[0]]))
+        variables[:, link.columns] = links[-1].variables(coordinates)
+    return replace(law, links=links)

@@ -1,0 +1,40 @@
+"""The law of a simulator's runs: each variable in turn, from those before it and its part of the germ."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.laws.base import Law
+from plomdist.laws.chain.link import Link
+from plomdist.laws.mixture import Mixture
+from plomdist.laws.scale import Scale
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChainLaw(Law):
+    """The germ holds the links' residuals, in the order of the links, and then the mixtures' selectors."""
+
+    links: list[Link]
+    scales: list[Scale]  # in which each variable serves as a parent
+    mixtures: list[tuple[Array, Mixture]]  # residuals that depend on one another, with their joint law
+
+    def lift(self, germs: Array) -> Array:
+        variables = np.empty((len(germs), sum(len(link.columns) for link in self.links)), order="F")
+        for link, coordinates in self.walk(germs, variables):
+            variables[:, link.columns] = link.variables(coordinates)
+        return variables
+
+    def walk(self, germs: Array, variables: Array) -> Iterator[tuple[Link, Array]]:
+        """Each link with its coordinates. The caller fills its columns of `variables` before asking for the next."""
+        ends = np.cumsum([len(link.sizes) for link in self.links])
+        residuals, used = np.array(germs[:, : ends[-1]], np.float64, order="F"), ends[-1]
+        for members, mixture in self.mixtures:
+            residuals[:, members] = mixture.rows(residuals[:, members], germs[:, used : used + mixture.selectors])
+            used += mixture.selectors
+        predictors: dict[int, Array] = {}
+        for link, own in zip(self.links, np.split(residuals, ends[:-1], axis=1), strict=True):
+            for parent in set(link.parents) - predictors.keys():
+                predictors[parent] = self.scales[parent].as_predictor(variables[:, parent])
+            yield link, link.coordinates(np.hstack([own[:, :0], *(predictors[p] for p in link.parents)]), own)

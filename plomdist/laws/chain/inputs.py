@@ -1,0 +1,83 @@
+"""Finding a simulator's inputs: columns that hardly depend on one another, and from which the rest follow."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.laws.chain.dependence import dependence
+from plomdist.laws.quantiles import normal_scores
+from plomdist.laws.regression.covariance import spread_rows
+from plomdist.linalg import squared_distances
+
+_ROWS = 160
+_MOST_TRIED = 12  # inputs in a candidate of leading or trailing columns
+_LENGTHS = (0.35, 1.2)  # times the root of the number of inputs
+_NOISES = 10.0 ** np.arange(-8, 2.1, 1)
+_CLEARLY = 0.12  # a gain in the mean log density of held-out rows
+
+
+def find_inputs(coordinates: Array, n_scalars: int) -> Array:
+    """Among the first `n_scalars` of (N, D) coordinates, those from which the others are best predicted."""
+    rows = coordinates[spread_rows(len(coordinates), _ROWS)]
+    rows = (rows - rows.mean(axis=0)) / np.maximum(rows.std(axis=0), 1e-12)
+    strengths = dependence(normal_scores(coordinates[spread_rows(len(coordinates), 500)]), 0.1)
+    joined, places = strengths > 1, list(range(n_scalars))
+    by_degree = sorted(places, key=lambda place: (joined[place].sum(), round(strengths[place].sum(), 6), place))
+    if not joined.any() or not n_scalars:
+        return np.arange(n_scalars)
+
+    def completed(chosen: Iterable[int], order: list[int] = by_degree) -> frozenset[int]:
+        """With every further column that is independent of those taken."""
+        taken = set(chosen)
+        for place in order:
+            taken |= {place} if not joined[place, list(taken)].any() else set()
+        return frozenset(taken)
+
+    scores: dict[frozenset[int], float] = {}
+
+    def merit(candidate: frozenset[int]) -> float:
+        if candidate not in scores:
+            inputs = sorted(candidate)
+            dependent = np.triu(joined[np.ix_(inputs, inputs)]).any(axis=0).sum()
+            scores[candidate] = _log_density(rows, inputs) - _CLEARLY * dependent
+        return scores[candidate]
+
+    best = completed(())
+    ends = range(1, min(_MOST_TRIED, n_scalars, coordinates.shape[1] - 1) + 1)
+    for candidate in [*(completed(places[:k]) for k in ends), *(completed(places[-k:]) for k in ends)]:
+        best = candidate if merit(candidate) > merit(best) + _CLEARLY / 2 else best
+    for _ in range(3):
+        others = [place for place in by_degree if place not in best][:_MOST_TRIED]
+        trials = [best | {place} for place in others]
+        trials += [completed({place} | {kept for kept in best if not joined[place, kept]}) for place in others]
+        trials += [best - {place} for place in sorted(best) if joined[place, list(best)].any()]
+        if merit(challenger := max(trials, key=merit, default=best)) <= merit(best) + _CLEARLY:
+            break
+        best = challenger
+    return np.array(sorted(best), np.int64)
+
+
+def held_out_errors(inputs: Array, values: Array) -> Array:
+    """(N, k) errors of a quick, untuned kernel regression, each row predicted from the others."""
+    squares, centred = squared_distances(inputs, inputs) / inputs.shape[1], values - values.mean(axis=0)
+    errors = []
+    for length in _LENGTHS:
+        variances, axes = np.linalg.eigh(np.exp(-squares / (2 * length**2)) + inputs @ inputs.T / inputs.shape[1] + 1)
+        gains = 1 / (np.maximum(variances, 0) + _NOISES[:, None])
+        errors.append(axes @ (gains[:, :, None] * (axes.T @ centred)) / (gains @ axes.T**2)[:, :, None])
+    tried = np.concatenate(errors)
+    return tried[abs(tried).mean(axis=1).argmin(axis=0), :, np.arange(values.shape[1])].T
+
+
+def _log_density(rows: Array, inputs: list[int]) -> float:
+    """Of held-out rows, if the inputs and the others' errors are Gaussian. Linear relations favour no candidate."""
+    others = np.delete(rows, inputs, axis=1)
+    parts = [rows[:, inputs], held_out_errors(rows[:, inputs], others)] if others.size else [rows]
+    total = 0.0
+    for part in parts:
+        sizes = abs(part - np.median(part, axis=0)).mean(axis=0) + 1e-4
+        # Errors can be nearly parallel, and then say no more about the inputs than a few of them do.
+        correlation = np.atleast_2d(np.corrcoef((part + 1e-9 * np.sin(np.arange(len(part)))[:, None]).T))
+        total -= np.log(sizes).sum() + np.log(np.linalg.eigvalsh(correlation) + 0.01).sum() / 2
+    return float(total)

@@ -1,0 +1,99 @@
+"""Choosing a law on held-out rows, and joining it to the rules that every row obeys."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.engines import Engine
+from plomdist.errors import PlomError
+from plomdist.laws.base import Law, Training
+from plomdist.laws.chain.chain_fit import fit_chain_law
+from plomdist.laws.local import fit_local_law
+from plomdist.laws.reduced.diffusion import DiffusionBasis
+from plomdist.laws.reduced.reduced_law import PaperSettings, fit_reduced_law
+from plomdist.reduction.domains import without_repeats
+from plomdist.reduction.scalars import Declared, Scalars, find_scalars
+
+# The laws that `law="auto"` compares. Each takes a `Training` and an engine, and gives None where it does not apply.
+RIVALS = {"regression": fit_chain_law, "kernels": fit_local_law}
+LAWS = ("auto", "reduced", *RIVALS)
+
+
+@dataclass(frozen=True)
+class Generator:
+    law: Law
+    scalars: Scalars
+    scores: dict[str, float] = field(default_factory=dict)  # of the laws that were compared
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether a row's coordinates are its germ."""
+        return self.law.is_linear and not self.scalars.domains
+
+    @property
+    def reason(self) -> str:
+        """Why this law, of those compared."""
+        rivals = {name: score for name, score in self.scores.items() if name != self.law.name}
+        if not rivals:
+            return "held-out rows lie in the span of the others, and no other law applies"
+        gains = [f"{self.law.score - score:.2f} above that under {name}" for name, score in rivals.items()]
+        return f"held-out rows' mean log density is {' and '.join(gains)}"
+
+    def rows(self, germs: Array) -> tuple[Array, Array | None]:
+        """The (M, D) coordinates of these germs and, if any break a rule, a mask of those that do not."""
+        variables, free = self.law.lift(germs), len(self.scalars.free)
+        if not self.scalars.domains:
+            return variables.astype(np.float32, copy=False), None
+        table, possible = self.scalars.table(variables[:, :free])
+        coordinates = np.empty((len(germs), table.shape[1] + variables.shape[1] - free))
+        coordinates[:, : table.shape[1]], coordinates[:, table.shape[1] :] = table, variables[:, free:]
+        return coordinates, None if possible.all() else possible
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides a generator but its training rows."""
+
+    law: str  # one of LAWS
+    declared: Declared
+    variances: Array  # of the components
+    paper: PaperSettings
+    diffusion: DiffusionBasis | None = None  # of those very rows, if it is known
+    timing: dict[str, float] = field(default_factory=dict)
+    open_ends: bool = False
+
+    def fit(self, coordinates: Array, pool: Engine) -> Generator:
+        """To (N, D) coordinates: the scalars' values, and then the components."""
+        if self.law == "reduced" and not len(self.declared.low):
+            scalars, training = Scalars([], np.zeros(0, np.int64)), Training(coordinates, [], self.variances)
+        else:
+            scalars, training = pool.once(self._training, coordinates)
+        if self.law == "reduced":
+            diffusion = None if scalars.domains else self.diffusion
+            return Generator(fit_reduced_law(training, self.paper, diffusion, self.timing, pool), scalars)
+        has_inputs = training.inputs is not None and len(training.inputs)
+        names = [self.law] if self.law in RIVALS else ["regression"] if has_inputs else list(RIVALS)
+        laws = [law for name in names if (law := RIVALS[name](training, pool))]
+        if not laws:
+            raise PlomError(
+                f'law="{self.law}" needs 2 to 12 continuous columns or components, and eight rows for each. '
+                "Leave law at its default."
+            )
+        return Generator(max(laws, key=lambda law: law.score), scalars, {law.name: law.score for law in laws})
+
+    def loosened(self, places: Array) -> "Recipe":
+        """With no guess about the scalars at these places, and with tails that reach beyond the rows' edges."""
+        return replace(self, declared=self.declared.without_guesses(places), open_ends=True)
+
+    def _training(self, coordinates: Array) -> tuple[Scalars, Training]:
+        table, components = np.split(coordinates, [len(self.declared.low)], axis=1)
+        rows = without_repeats(table if table.size else components[:, :8].round(6))
+        scalars = find_scalars(table[rows], self.declared)
+        variables = scalars.variables(table[rows])
+        inputs = self.declared.inputs
+        inputs = None if inputs is None else np.flatnonzero(np.isin(scalars.free, inputs))
+        domains = scalars.variable_domains(variables)
+        return scalars, Training(
+            np.hstack([variables, components[rows]]), domains, self.variances, inputs, self.open_ends
+        )

@@ -1,1 +1,0 @@
-"""Constraints as features, and the steps that meet them."""

@@ -1,0 +1,37 @@
+"""A fitted regression's mean, in the form that is quickest to evaluate at many points."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomdist.arrays import Array, slices
+from plomdist.laws.regression.covariance import Covariance
+from plomdist.laws.regression.smoother import Surface
+
+_TILE_NUMBERS = 1 << 15
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """offset + points @ slopes + correlation(points, pivots) @ weights."""
+
+    covariance: Covariance
+    pivots: Array
+    weights: Array
+    slopes: Array
+    offset: Array
+
+    @classmethod
+    def of(cls, surface: Surface) -> "Predictor":
+        features, covariance = surface.features, surface.features.covariance
+        raw, rank = features.rotation @ (surface.variances * surface.projections), len(features.pivots)
+        weights = np.sqrt(covariance.signal) * (features.root.T @ raw[:rank])
+        slopes = np.sqrt(covariance.trend) * raw[rank:]
+        return cls(covariance, features.pivots, weights, slopes, surface.offset - features.centre @ raw)
+
+    def __call__(self, points: Array) -> Array:
+        """(P, inputs) -> (P, k)."""
+        values = points @ self.slopes + self.offset
+        for tile in slices(len(points) if self.covariance.signal else 0, _TILE_NUMBERS // len(self.pivots)):
+            values[tile] += self.covariance.correlation(points[tile], self.pivots) @ self.weights
+        return values

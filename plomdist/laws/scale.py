@@ -1,0 +1,83 @@
+"""The coordinate in which a law sees one variable, and the way back to its possible values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from plomdist.arrays import Array
+from plomdist.reduction.domains import Domain
+from plomdist.reduction.warps import Warp, candidate_warps, likeliest_warp
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A warp, standardised. A level's coordinate is its place among `levels`."""
+
+    domain: Domain
+    levels: Array
+    warp: Warp
+    centre: float
+    spread: float
+    ends: tuple[float, float]  # the bounds' coordinates
+
+    @classmethod
+    def of(cls, values: Array, domain: Domain, warp: Warp | None = None) -> "Scale":
+        """By default, with the warp that makes the values most nearly normal."""
+        if len(domain.levels):
+            return cls(domain, domain.levels, Warp(), 0.0, 1.0, (0.0, len(domain.levels) - 1.0))
+        free = values[~np.isin(values, domain.atoms)]
+        warp = warp or likeliest_warp(free, domain.low, domain.high)
+        warped = warp.forward(free)
+        centre, spread = warped.mean(), warped.std() or 1.0
+        ends = np.array([domain.low, domain.high])
+        ends[np.isfinite(ends)] = warp.forward(ends[np.isfinite(ends)])
+        if warp.power == 0:  # the bound is infinitely far, so a pile of rows on it is put just beyond the others
+            side, last = (0, warped.min() - spread / 4) if warp.reach > 0 else (1, warped.max() + spread / 4)
+            ends[side] = last if warp.bound in domain.atoms else -np.sign(warp.reach) * np.inf
+        low, high = (ends - centre) / spread
+        return cls(domain, domain.levels, warp, centre, spread, (low, high))
+
+    @classmethod
+    def candidates(cls, values: Array, domain: Domain) -> list["Scale"]:
+        if len(domain.levels):
+            return [cls.of(values, domain)]
+        warps = candidate_warps(values[~np.isin(values, domain.atoms)], domain.low, domain.high)
+        return [cls.of(values, domain, warp) for warp in warps]
+
+    @property
+    def atoms(self) -> Array:
+        """The coordinates that have a probability of their own."""
+        return self.encode(self.levels if len(self.levels) else self.domain.atoms)
+
+    def encode(self, values: Array) -> Array:
+        if len(self.levels):
+            order = np.argsort(self.levels)
+            return order[np.searchsorted(self.levels[order], values)].astype(float)
+        return np.clip((self.warp.forward(values) - self.centre) / self.spread, *self.ends)
+
+    def decode(self, coordinates: Array) -> Array:
+        """Beyond a bound, a coordinate joins the pile of rows there, or is reflected if there is none."""
+        domain, (low, high) = self.domain, self.ends
+        if len(self.levels):
+            return self.levels[np.clip(np.rint(coordinates), low, high).astype(np.int64)]
+        if np.isfinite(low) and domain.low not in domain.atoms:
+            coordinates = np.maximum(coordinates, 2 * low - coordinates)
+        if np.isfinite(high) and domain.high not in domain.atoms:
+            coordinates = np.minimum(coordinates, 2 * high - coordinates)
+        values = self.warp.inverse(self.centre + self.spread * coordinates)
+        for atom, place in zip(domain.atoms, self.atoms if len(domain.atoms) else (), strict=True):
+            values[np.clip(coordinates, low, high) == place] = atom
+        if domain.whole:
+            return np.clip(np.rint(values) + 0.0, np.ceil(domain.low), np.floor(domain.high))
+        return np.clip(values, domain.low, domain.high, out=values)
+
+    def log_slopes(self, values: Array) -> Array:
+        """Of `encode`, for a continuous variable."""
+        return self.warp.log_slope(values) - np.log(self.spread)
+
+    def as_predictor(self, values: Array) -> Array:
+        """(rows, k) inputs for a regression, of a size near 1. Each category has a column of its own."""
+        if self.domain.unordered and len(self.levels) > 2:
+            return 1.5 * (values[:, None] == self.levels) - 1.5 / len(self.levels)
+        coordinates = self.encode(values)[:, None]
+        return (coordinates / self.ends[1] - 0.5) * 2.5 if len(self.levels) else coordinates

@@ -1,0 +1,93 @@
+"""The values that a column can take, as far as its rows show: a sign, levels, and values that many rows share."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from plomdist.arrays import Array
+
+MOST_LEVELS = 25
+
+
+def _nothing() -> Array:
+    return np.zeros(0)
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A column lies within its bounds. It takes only its `levels` if it has any, and else often takes its `atoms`."""
+
+    low: float = -np.inf
+    high: float = np.inf
+    levels: Array = field(default_factory=_nothing)
+    atoms: Array = field(default_factory=_nothing)
+    whole: bool = False
+    unordered: bool = False  # the levels are categories
+
+    @property
+    def is_continuous(self) -> bool:
+        return not len(self.levels) and not len(self.atoms)
+
+    @property
+    def is_rounded(self) -> bool:
+        return self.whole and not len(self.levels)
+
+    def holds(self, values: Array) -> Array:
+        return (values >= self.low) & (values <= self.high)
+
+
+def find_domain(values: Array, low: float, high: float, continuous: bool) -> Domain:
+    """The domain of a column within given bounds. A pile of rows at either end is a bound too."""
+    distinct, counts = np.unique(values, return_counts=True)
+    whole = not continuous and is_whole(distinct)
+    if len(distinct) == 1 or (not continuous and has_levels(len(values), len(counts), (counts == 1).sum(), whole)):
+        return Domain(low, high, distinct, whole=whole)
+    piled = counts >= max(4, 0.02 * len(values), 6 * np.median(counts))
+    piled |= (counts >= 2 * np.median(counts)) & ((distinct == low) | (distinct == high))
+    if (~piled).sum() < 3:
+        return Domain(low, high, distinct, whole=whole) if not continuous else Domain(low, high)
+    low, high = distinct[0] if piled[0] else low, distinct[-1] if piled[-1] else high
+    return Domain(low, high, atoms=distinct[piled], whole=whole)
+
+
+def is_whole(values: Array) -> bool:
+    return bool((values == np.rint(values)).all() and abs(values).max() < 2**53)
+
+
+def has_levels(n_rows: int, distinct: Any, lone: Any, whole: Any) -> Any:
+    """From the numbers of distinct values and of those that occur once. Zeros beside lone values are no levels."""
+    few, repeated = distinct <= MOST_LEVELS, 2 * lone < distinct
+    return np.where(whole, (n_rows >= 2 * distinct) & (few | repeated), (n_rows >= 4 * distinct) & few & repeated)
+
+
+def presses_on_zero(values: Array) -> Array:
+    """For each column of (N, k) values: whether it is never negative, and its shape says that it cannot be.
+
+    It may be piled on zero, cut off there, skewed against it or flat. A bell that merely has no negative
+    row, as a safety margin has, is none of these. Each test mistakes a bell about once in a hundred times.
+    """
+    count = len(values)
+    scaled = values / np.maximum(abs(values).max(axis=0), 1e-300)
+    mean, std = scaled.mean(axis=0), np.maximum(scaled.std(axis=0, ddof=1), 1e-300)
+    piled = (values == 0).sum(axis=0) > 1
+    cut_off = count * ndtr(-mean / std) > 4
+    skewed = (((scaled - mean) / std) ** 3).mean(axis=0) > 2.5 * np.sqrt(6 / (count + 6))
+    flat = np.ptp(scaled, axis=0) / std < 1.75 * ndtri(1 - 1 / count)
+    return (values.min(axis=0) >= 0) & (np.ptp(values, axis=0) > 0) & (piled | cut_off | skewed | flat)
+
+
+def without_repeats(rows: Array) -> Array:
+    """The indices of the rows, with each copied row thinned by the number of copies that is typical of them.
+
+    Rows of a few levels repeat by nature, and are all kept.
+    """
+    _, first, labels, counts = np.unique(rows + 0.0, True, True, True, axis=0)
+    typical = int(np.median(counts))
+    distinct = max(len(np.unique(column)) for column in rows[first].T) if typical > 1 else 0
+    if typical == 1 or distinct < len(first) or (rows.shape[1] == 1 and distinct <= MOST_LEVELS) or distinct < 10:
+        return np.arange(len(rows))
+    order = np.argsort(labels.ravel(), kind="stable")
+    copy_number = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return np.sort(order[copy_number % typical == 0])
