@@ -59,7 +59,7 @@ class Recipe:
     declared: Declared
     variances: Array  # of the components
     paper: PaperSettings
-    diffusion: DiffusionBasis | None = None  # of those very rows, if it is known
+    diffusion: DiffusionBasis | None = None  # of all the training rows, if it is known
     timing: dict[str, float] = field(default_factory=dict)
     open_ends: bool = False
 
@@ -70,7 +70,8 @@ class Recipe:
         else:
             scalars, training = pool.once(self._training, coordinates)
         if self.law == "reduced":
-            diffusion = None if scalars.domains else self.diffusion
+            is_known = self.diffusion and not scalars.domains and len(self.diffusion.vectors) == len(coordinates)
+            diffusion = self.diffusion if is_known else None
             return Generator(fit_reduced_law(training, self.paper, diffusion, self.timing, pool), scalars)
         has_inputs = training.inputs is not None and len(training.inputs)
         names = [self.law] if self.law in RIVALS else ["regression"] if has_inputs else list(RIVALS)

@@ -69,7 +69,9 @@ def _plan(training: Training) -> tuple[list[Scale], list[int], list[Plan]]:
         plans.append(Plan(np.array([place]), inputs[:count][-_MOST_INPUTS:] if is_strong else [], []))
     outputs = screen.order(inputs, [place for place in range(n_scalars) if place not in inputs])
     starts = [n_scalars + start for start in _BAND_STARTS if start < n_components]
-    bands = [np.arange(*ends) for ends in pairwise([*starts, variables.shape[1]])]
+    bands: list[Array] = [
+        np.arange(start, stop, dtype=np.int64) for start, stop in pairwise([*starts, variables.shape[1]])
+    ]
     given = inputs if training.inputs is not None or len(inputs) <= _MOST_INPUTS else []
     earlier = [place for place in inputs if place not in given]
     for columns in [*(np.array([place]) for place in outputs), *bands]:
