@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from plomdist.constraints.files.opening import read_constraints as read_constraints
     from plomdist.data.readers import Dataset as Dataset
     from plomdist.data.readers import read as read
+    from plomdist.data.readers.points_table import read_points as read_points
     from plomdist.engines import open_engine as open_engine
     from plomdist.errors import ConstraintError as ConstraintError
     from plomdist.errors import PlomError as PlomError
@@ -40,6 +41,8 @@ if TYPE_CHECKING:
     from plomdist.report import report_html as report_html
     from plomdist.report import write_report as write_report
     from plomdist.results.diagnostics import Diagnostics as Diagnostics
+    from plomdist.storage.export.table_files import write_table as write_table
+    from plomdist.storage.files import Destination as Destination
     from plomdist.studies.convergence import Convergence as Convergence
     from plomdist.studies.convergence import convergence as convergence
     from plomdist.studies.validation import Validation as Validation
@@ -78,6 +81,9 @@ _HOMES = {
     "Optimum": "analysis.optimization.optimum",
     "listening": "progress",
     "Dataset": "data.readers",
+    "read_points": "data.readers.points_table",
+    "write_table": "storage.export.table_files",
+    "Destination": "storage.files",
     "read": "data.readers",
     "Plots": "report",
     "report_html": "report",

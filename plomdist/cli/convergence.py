@@ -8,7 +8,6 @@ from plomdist import PlomError
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
 from plomdist.cli.inputs import SELECTOR_HELP, add_data_options, read_data
 from plomdist.cli.model_options import add_model_options, make_model
-from plomdist.storage.files import Destination
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -109,13 +108,15 @@ def _describe_columns(study: "plomdist.Convergence") -> str:
     return "\n".join(lines)
 
 
-def _destination(path: Path | None, suffixes: tuple[str, ...], overwrite: bool) -> Destination | None:
+def _destination(path: Path | None, suffixes: tuple[str, ...], overwrite: bool) -> "plomdist.Destination | None":
     if path and (path.suffix.lower() not in suffixes or not path.parent.is_dir()):
         raise PlomError(f"Cannot write {path}. Give a {' or '.join(suffixes)} file in an existing folder.")
-    return Destination(path, overwrite) if path else None
+    return plomdist.Destination(path, overwrite) if path else None
 
 
-def _write(study: "plomdist.Convergence", table: Destination | None, figure: Destination | None) -> None:
+def _write(
+    study: "plomdist.Convergence", table: "plomdist.Destination | None", figure: "plomdist.Destination | None"
+) -> None:
     if table:
         with table.draft() as draft:
             study.table.to_csv(draft, index=False)

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import plomdist
@@ -14,7 +15,7 @@ from plomdist.cli.prediction_options import (
     parse_noise,
     parse_outputs,
 )
-from plomdist.cli.result_table import add_table_options, check_destination, write_table
+from plomdist.cli.result_table import add_table_options, check_destination
 from plomdist.errors import PlomError
 
 if TYPE_CHECKING:
@@ -72,9 +73,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import numpy as np
 
-    from plomdist.cli.points_table import parse_point, read_points
-    from plomdist.storage.export.table_files import headings
-
     if (args.points is None) == (args.at is None):
         raise PlomError("Say where to predict: give either a table of points, or --at NAME=VALUE ...")
     if not all(0 < level < 1 for level in args.quantiles):
@@ -83,11 +81,9 @@ def run(args: argparse.Namespace) -> None:
         pool.once(check_destination, args)
         learned = plomdist.load(args.run)
         columns = learned.model.columns
-        if args.at:
-            (given, points), notes = parse_point(args.at, columns), list[str]()
-        else:
-            layout = {name: getattr(args, name) for name in _LAYOUT}
-            given, points, notes = pool.everywhere(read_points, args.points, layout, columns, args.given)
+        layout = {name: getattr(args, name) for name in _LAYOUT}
+        read = partial(plomdist.read_points, args.at or args.points, columns, args.given, **layout)
+        given, points, notes = pool.everywhere(read)
         outputs = parse_outputs(args.outputs, learned)
         if isinstance(outputs, plomdist.Derived):
             labels = outputs.labels(1)
@@ -98,20 +94,19 @@ def run(args: argparse.Namespace) -> None:
             if not (args.noise and args.outputs):  # a noisy sensor's true value is worth asking for
                 outputs = outputs[~np.isin(outputs, given)]
             outputs = outputs[~np.isin(outputs, list(columns.categories)) & ~columns.masked(outputs)]
-            labels = headings(columns, outputs)
+            labels = columns.headings(outputs)
         if not labels:
             raise PlomError("Every output is also given, so nothing is left to predict. Name the inputs with --given.")
-        conditional = learned.given(
-            given, columns.to_pandas(points, given), noise=parse_noise(args.noise), method=args.method, engine=pool
-        )
+        named = columns.to_pandas(points, given) if columns.categories else points
+        conditional = learned.given(given, named, noise=parse_noise(args.noise), method=args.method, engine=pool)
         statistics = _statistics(conditional, outputs, args)
         names = [f"{label}_{suffix}" for label in labels for suffix in statistics]
         values = np.stack(list(statistics.values()), axis=2).reshape(len(points), -1)
         table = np.column_stack([points, values, conditional.outside])
         pool.once(
-            write_table,
+            plomdist.write_table,
             args.out,
-            [*headings(columns, given), *names, "outside_data"],
+            [*columns.headings(given), *names, "outside_data"],
             table,
             columns.categories_among(given),
         )

@@ -6,7 +6,7 @@ import sys
 import plomdist
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
 from plomdist.cli.prediction_options import add_simulator_options, parse_outputs
-from plomdist.cli.result_table import add_table_options, check_destination, write_table
+from plomdist.cli.result_table import add_table_options, check_destination
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
         values = table.assign(
             **{columns.label(i): table[columns.label(i)].cat.codes for i in inputs if i in columns.categories}
         )
-        pool.once(write_table, args.out, names, values.to_numpy(float), columns.categories_among(inputs))
+        pool.once(plomdist.write_table, args.out, names, values.to_numpy(float), columns.categories_among(inputs))
         if pool.is_root:
             where = f" to {args.out}" if args.out else ""
             advice = "Add them to your data with their column `suggested`, which is 0 or empty for other runs."

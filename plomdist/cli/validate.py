@@ -8,7 +8,7 @@ from plomdist.cli.engine_options import add_engine_options, chosen_engine
 from plomdist.cli.inputs import SELECTOR_HELP, add_data_options, read_data
 from plomdist.cli.model_options import add_model_options, make_model
 from plomdist.cli.prediction_options import NAMES, add_method_option
-from plomdist.cli.result_table import add_table_options, check_destination, write_table
+from plomdist.cli.result_table import add_table_options, check_destination
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,4 +50,6 @@ def run(args: argparse.Namespace) -> None:
             parts = ("observed", "predicted", "low", "high")
             values = np.stack([getattr(result, part) for part in parts], axis=2).reshape(data.shape[0], -1)
             names = [f"{output}_{part}" for output in result.outputs for part in parts]
-            pool.once(write_table, args.out, [*names, "outside_data"], np.column_stack([values, result.outside]))
+            pool.once(
+                plomdist.write_table, args.out, [*names, "outside_data"], np.column_stack([values, result.outside])
+            )

@@ -116,7 +116,7 @@ def test_bands_noise_and_combinations(command, run):
 def test_sensitivity(command, run, suffix):
     assert "first_order" in command(f"sensitivity RUN --inputs 0:2 --out indices.{suffix}")
     table = getattr(pd, f"read_{suffix.replace('xlsx', 'excel')}")(f"indices.{suffix}")
-    assert table["output"][0] == ("=y" if suffix == "parquet" else "'=y")
+    assert table["output"][0] == ("'=y" if suffix == "csv" else "=y")
     np.testing.assert_allclose(table["total"], plomdist.load(run).sensitivity(None, [0, 1]).total.ravel())
 
 

@@ -68,6 +68,10 @@ class Layout:
                 labels.append(part[offset])
         return labels
 
+    def headings(self, indices: Any) -> list[str]:
+        """The labels for a table's header, where bare numbers would pass for a row of data."""
+        return [f"column_{label}" if self.is_unnamed else label for label in self.labels(indices)]
+
     def in_fields(self, indices: Array) -> Array:
         """For each column, whether it is a cell of a named field."""
         gridded = [isinstance(part, Field) and part.name is not None and len(part) > 1 for part in self.parts]

@@ -2,26 +2,44 @@
 
 import csv
 import io
+import itertools
 import json
 import math
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from plomdist.arrays import Array
-from plomdist.data.columns import Columns
+from plomdist.arrays import Array, slices
 from plomdist.data.columns.description import as_texts
-from plomdist.storage.files import write_atomically
+from plomdist.errors import PlomError
+from plomdist.storage.files import Destination, write_atomically
 
+SHEET_ROWS, SHEET_COLUMNS = 1_048_575, 16_384
 Categories = Mapping[int, list[str]]  # the texts of some columns' codes, by their place in the table
 
 
-def headings(columns: Columns, indices: Array) -> list[str]:
-    """A header of bare numbers would pass for a row of data."""
-    labels = columns.labels(indices)
-    return [f"column_{label}" for label in labels] if columns.is_unnamed else labels
+def write_table(out: Destination | None, names: list[str], values: Array, categories: Categories | None = None) -> None:
+    """Write `values`, (rows, len(names)), as .csv, .xlsx or .parquet; with no file, to standard output as CSV.
+
+    categories: for the columns that hold codes, by place, the texts to write instead.
+    """
+    bands = [values[rows] for rows in slices(len(values), (1 << 20) // len(names))]
+    texts = itertools.chain([csv_header(names, categories)], (csv_lines(band, categories) for band in bands))
+    if out is None:
+        sys.stdout.writelines(text.decode("utf-8-sig") for text in texts)
+        return
+    suffix = Path(out.name).suffix.lower()
+    if suffix == ".xlsx" and (len(values) > SHEET_ROWS or len(names) > SHEET_COLUMNS):
+        raise PlomError(f"A worksheet cannot hold {len(values):,} rows of {len(names):,} columns. Write .csv.")
+    with out.draft() as draft:
+        if suffix == ".csv":
+            with draft.open("wb") as file:
+                file.writelines(texts)
+        else:
+            (write_workbook if suffix == ".xlsx" else write_parquet)(draft, names, bands, categories)
 
 
 def csv_header(names: list[str], categories: Categories | None = None) -> bytes:

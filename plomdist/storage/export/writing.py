@@ -19,6 +19,7 @@ from plomdist.storage.export import table_files, zarr_group
 from plomdist.storage.export.arrangement import CHUNK_COLUMNS, arrange, even_size
 from plomdist.storage.export.netcdf_file import write_netcdf
 from plomdist.storage.export.npy import NpyFile, NpyStrip
+from plomdist.storage.export.table_files import SHEET_COLUMNS, SHEET_ROWS
 from plomdist.storage.export.zarr_group import ZarrStrip
 from plomdist.storage.files import remove_drafts
 from plomdist.storage.row_view import RowView
@@ -32,7 +33,6 @@ _LABEL = "Exporting"
 _TILE_VALUES = 1 << 20
 _TASK_VALUES = 1 << 24  # at most; a task loads its piece of the basis once, for all its tiles
 _TEXT_VALUES = 1 << 17
-_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 
 
 @dataclass
@@ -90,10 +90,10 @@ def _check_request(path: str | os.PathLike[str], suffix: str, rows: int, width: 
     if not rows or not width:
         raise PlomError(f"There is nothing to export: {rows:,} rows and {width:,} columns were picked.")
     remedy = f"and this export has {rows:,} rows and {width:,} columns. Pick fewer, or export to .zarr or .npy."
-    if suffix == ".xlsx" and (rows > _SHEET_ROWS or width > _SHEET_COLUMNS):
-        raise PlomError(f"A worksheet holds {_SHEET_ROWS:,} rows of {_SHEET_COLUMNS:,} columns, {remedy}")
-    if suffix == ".parquet" and width > _SHEET_COLUMNS:  # its footer grows with columns times row groups
-        raise PlomError(f"Parquet is written with at most {_SHEET_COLUMNS:,} columns, {remedy}")
+    if suffix == ".xlsx" and (rows > SHEET_ROWS or width > SHEET_COLUMNS):
+        raise PlomError(f"A worksheet holds {SHEET_ROWS:,} rows of {SHEET_COLUMNS:,} columns, {remedy}")
+    if suffix == ".parquet" and width > SHEET_COLUMNS:  # its footer grows with columns times row groups
+        raise PlomError(f"Parquet is written with at most {SHEET_COLUMNS:,} columns, {remedy}")
 
 
 def _recognise_file(path: Path) -> Identity | None:
@@ -143,9 +143,7 @@ def _to_csv(job: _Job) -> None:
         values_of = partial(_expand, job.expander_for(job.indices), job.shared_latent)
 
     file = table_files.CsvFile(job.work.result, job.work.scratch / "bands.json")
-    done = job.pool.once(
-        file.start, table_files.csv_header(table_files.headings(job.columns, job.indices), job.categories)
-    )
+    done = job.pool.once(file.start, table_files.csv_header(job.columns.headings(job.indices), job.categories))
     bands = slices(rows, _TEXT_VALUES // width)
     label = _LABEL if job.pool.is_root else None
     progress.report(label, done, len(bands))
@@ -168,7 +166,7 @@ def _to_table(write: Callable[..., None], bytes_per_value: int, job: _Job) -> No
             yield expand(job.latent[piece])
         progress.report(_LABEL, len(pieces), len(pieces))
 
-    job.pool.once(write, job.work.result, table_files.headings(job.columns, job.indices), bands(), job.categories)
+    job.pool.once(write, job.work.result, job.columns.headings(job.indices), bands(), job.categories)
 
 
 _WRITERS: dict[str, Callable[[_Job], None]] = {

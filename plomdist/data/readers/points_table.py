@@ -1,4 +1,4 @@
-"""The points at which to predict, from a table or from the command line."""
+"""The points at which to predict, from a table or from words."""
 
 import re
 from typing import Any
@@ -14,12 +14,18 @@ from plomdist.data.readers.table_columns import tidy_name
 from plomdist.errors import PlomError
 
 
-def read_points(path: str, layout: dict[str, Any], columns: Columns, given: Any) -> tuple[Array, Array, list[str]]:
-    """The given columns, their values (P, d), and notes on what was left out.
+def read_points(
+    where: str | list[str], columns: Columns, given: Any = None, **layout: Any
+) -> tuple[Array, Array, list[str]]:
+    """The indices (d,) of the given columns, their values (P, d), and notes on what was left out.
 
-    A header says which columns the table holds. Without one, `given` does, in the table's order.
+    where: a table's path, or one point as words such as ["speed=3.5", "material=steel"].
+    given: the columns that a table without a header holds, in order; or those to take from one with a header.
+    layout: `read`'s sheet, header, delimiter, decimal and encoding.
     """
-    table = open_data(path, Options(**layout))
+    if isinstance(where, list):
+        return *_parse_point(where, columns), []
+    path, table = where, open_data(where, Options(**layout))
     if table.columns.is_unnamed:
         filled = [i for i in range(table.shape[1]) if not _has(table, i, "empty")]
         if given is None:
@@ -93,11 +99,10 @@ def _has(table: Dataset, place: int, kind: str) -> bool:
 
 
 def _is_labels(table: Dataset, place: int) -> bool:
-    return _has(table, place, "text") and bool(np.isnan(table.source.read(slice(None), slice(place, place + 1))).all())
+    return _has(table, place, "text") and bool(np.isnan(table.column(place)).all())
 
 
-def parse_point(texts: list[str], columns: Columns) -> tuple[Array, Array]:
-    """One point, from words such as `speed=3.5` and `material=steel`."""
+def _parse_point(texts: list[str], columns: Columns) -> tuple[Array, Array]:
     indices, values = [], []
     for text in texts:
         if level := columns.level(text):
