@@ -107,7 +107,10 @@ class PLoM(Fitted):
         at constraints that are not met; `constraint_tol` (τ_c); and `damping` (f₀), `time_step` (Δt),
         `burn_in` (ℓ₀) and `thinning` (M₀), which imply the papers' law. `chains` is the number of tasks.
         """
-        with open_engine(engine) as pool, open_job(store, pool, resume, overwrite, self._identity) as work:
+        with (
+            open_engine(engine) as pool,
+            open_job(store, pool, resume, overwrite, self._identity, marks=self.fitted.data_marks) as work,
+        ):
             learned = self._sample_within(n_samples, constraints, seed, chains, options, pool, work)
         return _after_commit(learned, work)
 

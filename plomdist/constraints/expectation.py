@@ -66,6 +66,7 @@ class Expectation(Constraint):
             scale,
             labels,
             objections=far_means(labels, self.target, values.mean(axis=0), np.where(varies & ~is_chance, std, np.inf)),
+            probe=np.round(values.mean(axis=0) / scale, 4) + 0.0,
         )
 
 

@@ -44,6 +44,7 @@ class Targets:
         and the number of rows, it gives an `Assessment`.
     weights: with `assess`, how much each feature counts; 0 for one that is only watched.
     objections: reasons why no sampling could meet the targets.
+    probe: rounded values of a user's function, which show a resumed job what its code cannot: a file that it reads.
     """
 
     quantities: Quantities
@@ -54,6 +55,7 @@ class Targets:
     assess: Callable[[Array, int], Assessment] | None = None
     weights: Array | None = None
     objections: list[str] = field(default_factory=list)
+    probe: Array | None = None
     worst_miss: float = WORST_MISS
     name: str = ""  # these two are the constraint's
     tolerance: float = DEFAULT_TOLERANCE

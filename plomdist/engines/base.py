@@ -8,11 +8,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-import numpy as np
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
 from threadpoolctl import ThreadpoolController
 
-from plomdist.arrays import Array
 from plomdist.engines.sums import Terms
 
 T = TypeVar("T")
@@ -42,7 +40,6 @@ class Engine(ABC):
 
     workers: int
     is_root = True
-    shares_steps = True  # whether a round of tasks is cheap enough to make one per integrator step
 
     @abstractmethod
     def map(self, task: Callable[..., T], items: Items, *shared: Any, label: str | None = None) -> list[T]:
@@ -55,14 +52,6 @@ class Engine(ABC):
     @abstractmethod
     def sum(self, task: Callable[..., Terms], items: Items, *shared: Any, label: str | None = None) -> Terms:
         """The sums, name by name, of the arrays that the tasks return. The order of additions is fixed."""
-
-    def stack(
-        self, task: Callable[..., dict[str, Array]], items: Sequence[Any], *shared: Any, label: str | None = None
-    ) -> dict[str, Array]:
-        """Like `map`, for tasks whose named arrays agree in shape: each gains a first axis of tasks."""
-        results = self.map(task, items, *shared, label=label)
-        # Not np.stack, which keeps the tasks' memory layout: sums round differently over another layout.
-        return {name: np.array([result[name] for result in results], order="C") for name in results[0]}
 
     def everywhere(self, action: Callable[..., T], *arguments: Any) -> T:
         """Run `action` in each process that runs the loop. If it fails in one, it fails in all."""

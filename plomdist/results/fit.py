@@ -1,9 +1,11 @@
 """Everything that sampling needs."""
 
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from plomdist import limits
 from plomdist.arrays import Array
 from plomdist.data.columns import Columns
 from plomdist.engines import Engine
@@ -11,6 +13,7 @@ from plomdist.laws.generator import Generator, Recipe
 from plomdist.reduction.basis import Basis
 from plomdist.reduction.shaping import Shaping
 from plomdist.reduction.whitening import Whitening
+from plomdist.storage.chunks import StoredArray
 
 
 class Choice(NamedTuple):
@@ -38,6 +41,16 @@ class Fit:
     fingerprint: str  # of the data
     data_marks: list[str]  # by which no later output replaces the data's files
     fitted_generator: Generator | None = field(default=None, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle or a deep copy may outlive a temporary folder, so it holds what lies there."""
+        if not self.basis.temporary or not self.basis.temporary.is_made:
+            return vars(self)
+        stored = {name: array for name, array in vars(self.basis).items() if isinstance(array, StoredArray)}
+        size = sum(8 * math.prod(array.shape) for array in stored.values())
+        limits.require_memory(2 * size, "A copy of this model", "Write it with `save` or `store=` instead.")
+        arrays: dict[str, Any] = {name: array.read() for name, array in stored.items()}
+        return vars(self) | {"basis": replace(self.basis, **arrays)}
 
     def generator(self, pool: Engine) -> Generator:
         if self.fitted_generator is None:

@@ -1,7 +1,7 @@
 """Fitting as a job on a store, which a later attempt can continue; and writing a fit out."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -31,14 +31,15 @@ def open_job(
     overwrite: bool,
     adds_to: Identity | None = None,
     data: Any = None,
+    marks: Sequence[str] = (),
 ) -> Iterator[Workspace | None]:
-    """The workspace of `store`, which must lie apart from `data`; None for a job in memory."""
+    """The workspace of `store`, which must lie apart from `data` and bear none of `marks`; None for a job in memory."""
     if store is None:
         if resume:
             raise PlomError("resume=True needs the checkpoints of an earlier run. Pass that run's `store`.")
         yield None
         return
-    options: dict[str, Any] = {"resume": resume, "overwrite": overwrite, "adds_to": adds_to}
+    options: dict[str, Any] = {"resume": resume, "overwrite": overwrite, "adds_to": adds_to, "marks": marks}
     with workspace(store, pool.once, recognise_store, inputs=paths_of(data), **options) as work:
         note_other_environment(work)
         yield work

@@ -83,4 +83,6 @@ def make_request(
         settings["n_samples"], targets, settings["seed"], settings["chains"], timing, settings["constraint_tol"],
         settings["strict"],
     )  # fmt: skip
-    return request, {"sampling settings": settings, "constraints": digest([fingerprint(item) for item in listed])}
+    probes = [part.probe for part in targets if part.probe is not None]
+    stated = pool.once(lambda: digest([fingerprint(item) for item in listed], *probes))  # ranks may round differently
+    return request, {"sampling settings": settings, "constraints": stated}

@@ -1,4 +1,4 @@
-"""A temporary folder that lasts as long as anything can read it: a copy of its owner, or a forked process."""
+"""A temporary folder that lasts as long as its owner does, in this process or in any that is forked from it."""
 
 import atexit
 import os
@@ -8,8 +8,6 @@ import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-from plomdist.errors import PlomError
 
 
 class TemporaryFolder:
@@ -24,16 +22,9 @@ class TemporaryFolder:
             self._path = self._once(self._make) if self._once else self._make()
         return self._path
 
-    def __deepcopy__(self, _: Any) -> "TemporaryFolder":
-        return self  # what is written there never changes, so copies share it
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        if self._path is not None:
-            raise PlomError(
-                "This model or result keeps its large arrays in a temporary folder, which a pickle would not hold. "
-                "Write it with `save` or `store=`, and open that with `load` or `load_model`."
-            )
-        return TemporaryFolder, ()
+    @property
+    def is_made(self) -> bool:
+        return self._path is not None
 
     def _make(self) -> Path:
         path = Path(tempfile.mkdtemp(prefix="plomdist-"))

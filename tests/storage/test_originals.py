@@ -68,7 +68,7 @@ def test_the_data_are_never_replaced(folder, capsys, command, spelling):
         "convergence group.zarr --scratch group.zarr",
         "learn group.zarr --samples 50 --out group.zarr/run.zarr",
         "learn run.zarr --samples 50 --out again/run.zarr",
-        "learn run.zarr/training --samples 50 --out run.zarr",
+        "learn run.zarr/summary --samples 50 --out run.zarr",
         "report run.zarr --out run.zarr/report.html",
         "export run.zarr --out group.zarr/samples.zarr",
     ],
@@ -84,7 +84,7 @@ def test_python_calls_keep_out_of_their_data(folder, opened):
     with pytest.raises(PlomError, match="is inside"):
         plomdist.PLoM().fit(opened("group.zarr"), store="again/group.zarr/run.zarr")
     with pytest.raises(PlomError, match="holds the input"):
-        plomdist.learn(plomdist.read(zarr.open("run.zarr/training")), "run.zarr", 50, overwrite=True)
+        plomdist.learn(plomdist.read(zarr.open("run.zarr/summary")), "run.zarr", 50, overwrite=True)
     assert contents(folder) == before
 
 
@@ -120,7 +120,7 @@ def test_what_appears_at_the_output_is_kept_beside_the_result(folder, thesis, ov
     assert not Path("new.zarr.partial").exists()
 
 
-@pytest.mark.parametrize("notes", ["run.zarr/notes.txt", "run.zarr/training/notes.txt"])
+@pytest.mark.parametrize("notes", ["run.zarr/notes.txt", "run.zarr/summary/notes.txt"])
 def test_a_file_put_in_the_old_result_saves_it(folder, notes):
     with meanwhile(Path(notes).touch), pytest.raises(PlomError, match=r"run-1.zarr"):
         plomdist.learn(DATA, "run.zarr", 50, overwrite=True)

@@ -31,7 +31,7 @@ if not os.fork():
 
 def large_result():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("plomdist.results.fit._BASIS_IN_MEMORY", 0)
+        patch.setattr("plomdist.results.fitting._BASIS_IN_MEMORY", 0)
         learned = plomdist.PLoM().fit(np.random.default_rng(0).normal(size=(12, 30_000))).sample(50)
     assert any(name.startswith("plomdist-") for name in os.listdir(tempfile.gettempdir()))
     return learned
@@ -51,5 +51,7 @@ def test_a_copy_outlives_the_original(tmp_path, monkeypatch, duplicate):
 
 
 def test_either_side_of_a_fork_may_exit_first(tmp_path):
-    output = succeed([sys.executable, "-W", "ignore", "-c", FORKS], os.path.dirname(__file__), {"TMPDIR": str(tmp_path)})
+    output = succeed(
+        [sys.executable, "-W", "ignore", "-c", FORKS], os.path.dirname(__file__), {"TMPDIR": str(tmp_path)}
+    )
     assert output == "True\n" and not os.listdir(tmp_path)
