@@ -33,7 +33,7 @@ class Case:
         return (pair - self.mean) / self.std
 
     def sample(self, *constraints):
-        return self.model.sample(15_000, constraints).to_numpy(self.pair)
+        return self.model.sample(10_000, constraints).to_numpy(self.pair)
 
     def marginal(self, law):
         grid = np.linspace(-5, 6, 441)
@@ -61,7 +61,7 @@ def test_marginal(case, law):
 
 
 def test_a_marginal_of_two_points_is_linear_between_them():
-    rows = PLoM().fit(make("uniform", 300, 2)).sample(15_000, Marginal(0, [1, 0], [5, 0])).to_numpy(0)[:, 0]
+    rows = PLoM().fit(make("uniform", 300, 2)).sample(10_000, Marginal(0, [1, 0], [5, 0])).to_numpy(0)[:, 0]
     assert stats.kstest(rows, lambda x: np.clip(x, 0, 1) ** 2).statistic < 0.03
 
 
@@ -112,7 +112,7 @@ def test_realizations_of_some_columns(case):
 def test_realizations_of_all_columns_meet_the_bumps_means(columns):
     data, measured = np.split(make("gaussian", 430, columns), [400])
     measured = measured + 0.2 * data.std(0)
-    rows = PLoM().fit(data).sample(15_000, Realizations(None, measured, tolerance=0.03)).to_numpy()
+    rows = PLoM().fit(data).sample(10_000, Realizations(None, measured, tolerance=0.03)).to_numpy()
     whiten, reach = whitener(data), columns * bandwidths(30, columns)[0] ** 2
 
     def bumps(points):
@@ -142,17 +142,17 @@ def test_an_independent_column_keeps_its_spread(kind):
         "expectation": Expectation(np.tanh, 0.3, 0),
         "realizations": Realizations(0, 0.4 + 0.7 * data[:20, 0]),
     }[kind]
-    np.testing.assert_allclose(PLoM().fit(data).sample(15_000, constraint).std([1, 2]), data[:, 1:].std(0), rtol=0.05)
+    np.testing.assert_allclose(PLoM().fit(data).sample(10_000, constraint).std([1, 2]), data[:, 1:].std(0), rtol=0.05)
 
 
 def test_a_curve_stays_thin_under_a_marginal_along_it():
     data = helix.training_set(400, 0.02)
     low, high = data[:, 2].min(), data[:, 2].max()
-    learned = PLoM().fit(data).sample(15_000, Marginal(2, [low, high], [1, 1]))
+    learned = PLoM().fit(data).sample(10_000, Marginal(2, [low, high], [1, 1]))
     assert helix.distance(learned.to_numpy()).mean() < 4 * helix.distance(data).mean()
 
 
-def test_a_function_sees_only_its_columns_and_its_gradient_is_used():
+def test_a_function_sees_only_its_columns_and_needs_no_gradient():
     widths = set()
 
     def product(x):
@@ -160,16 +160,15 @@ def test_a_function_sees_only_its_columns_and_its_gradient_is_used():
         return x[:, 0] * x[:, 1]
 
     model = PLoM().fit(make("wide"))
-    numerical = model.sample(15_000, Expectation(product, 0.3, [7, 400])).to_numpy([7, 400])
-    exact = model.sample(15_000, Expectation(product, 0.3, [7, 400], lambda x: x[:, ::-1])).to_numpy([7, 400])
+    numerical = model.sample(10_000, Expectation(product, 0.3, [7, 400])).to_numpy([7, 400])
+    exact = model.sample(10_000, Expectation(product, 0.3, [7, 400], lambda x: x[:, ::-1])).to_numpy([7, 400])
     assert widths == {2} and product(exact).mean() == pytest.approx(0.3, abs=0.01)
-    np.testing.assert_allclose(numerical, exact, atol=0.02)
+    np.testing.assert_array_equal(numerical, exact)
 
 
 @pytest.mark.parametrize(
     ("make_constraint", "message"),
     [
-        (lambda: Expectation(np.sin, 0.1, 0, gradient=np.sin), "gradient differs"),
         (lambda: Expectation(np.log, 0.1, 0), "positive="),
         (lambda: Expectation(np.sum, 0.1, 0), "must return shape"),
         (lambda: Expectation(lambda x: x[:, 5], 0.1, 0), "IndexError"),

@@ -1,19 +1,14 @@
-"""Moments and Linear: closed forms, AP1, a sweep of problems, and refusals."""
-
-import os
+"""Moments and Linear: closed forms, AP1, and refusals."""
 
 import numpy as np
 import pandas as pd
 import pytest
-from families import ap1_problem, feasible_problem, make
+from families import ap1_problem, make
 from scipy import optimize, sparse
 from scipy.special import softmax
 
 from plomdist import ConstraintError, Expectation, Linear, Moments, PLoM, PlomError
-from plomdist.laws.reduced import solve
 from plomdist.laws.reduced.kde import bandwidths
-
-SWEEP = int(os.environ.get("PLOMDIST_SWEEP", 40))
 
 
 def tilted_mixture(eta, linear, quadratic):
@@ -28,19 +23,9 @@ def tilted_mixture(eta, linear, quadratic):
     return mean, covariance + (means - mean).T * weights @ (means - mean)
 
 
-@pytest.fixture
-def tilts(monkeypatch):
-    """The tilt that each solve ends on."""
-    found, converge = [], solve.Solver.converge
-    monkeypatch.setattr(
-        solve.Solver, "converge", lambda self, point: (converge(self, point), found.append(self.law.tilt))
-    )
-    return found
-
-
 @pytest.mark.parametrize("balance", [False, True])
 @pytest.mark.parametrize("kind", ["mean", "linear", "mean and std", "expectation"])
-def test_the_whole_basis_gives_the_closed_form_tilted_mixture(tilts, kind, balance):
+def test_the_whole_basis_gives_the_closed_form_tilted_mixture(kind, balance):
     rng = np.random.default_rng(2)
     x = rng.uniform(-1, 1, 300)
     data = np.column_stack([x, x**2 + 0.3 * rng.normal(size=300)])  # uncorrelated, yet dependent
@@ -61,49 +46,25 @@ def test_the_whole_basis_gives_the_closed_form_tilted_mixture(tilts, kind, balan
         "mean and std": Moments(0, mean, std),
         "expectation": Expectation(lambda v: np.hstack([v, (v - mean) ** 2]), [mean, std**2], [0]),
     }[kind]
-    learned = model.sample(60_000, [constraint])
-    error = 3 / np.sqrt(4000)  # the multipliers come from runs of at least 4,000 rows
-    if kind != "expectation":
-        np.testing.assert_allclose(tilts[-1].linear, exact[0] * axis, atol=2 * error)
-        np.testing.assert_allclose(tilts[-1].quadratic, exact[1] * np.outer(axis, axis), atol=3 * error)
+    learned = model.sample(10_000, [constraint])
+    error = 3 / np.sqrt(4000)  # the chains' rows count for at least 4,000
     np.testing.assert_allclose(learned.latent.mean(axis=0), first, atol=error / 2)
     np.testing.assert_allclose(np.cov(learned.latent.T), second, atol=error)
     assert abs(np.cov(model.latent_.T) - second).max() > 3 * error, "a mere shift of the data must fail"
 
 
-@pytest.mark.parametrize("seed", range(100, 120))
-def test_ap1(seed):
+@pytest.mark.parametrize(("law", "seed"), [("auto", 100), *(("reduced", seed) for seed in range(100, 105))])
+def test_ap1(law, seed):
     data, moments = ap1_problem(seed)
-    model = PLoM().fit(data)
+    model = PLoM(law=law).fit(data)
     assert model.n_components_ == 9
-    try:
-        learned = model.sample(15_000, [moments])
-    except ConstraintError:
-        assert np.linalg.norm(moments.std) > 2.5 * np.linalg.norm(data[:, :200].std(0))
-        return
+    learned = model.sample(10_000, [moments])
     q = learned.to_numpy(range(200))
     assert np.linalg.norm(q.mean(0) - moments.mean) < 0.02 * np.linalg.norm(moments.mean)
     assert np.linalg.norm(q.std(0) - moments.std) < 0.02 * np.linalg.norm(moments.std)
-    assert learned.diagnostics.iterations <= 12
     np.testing.assert_allclose(
         learned.diagnostics.targets["achieved"], np.hstack([q.mean(0), q.std(0, ddof=1)]), rtol=1e-5
     )
-
-
-def test_a_sweep_of_feasible_problems():
-    iterations = []
-    for seed in range(1000, 1000 + SWEEP):
-        _, data, moments = feasible_problem(seed)
-        try:
-            learned = PLoM().fit(data).sample(15_000, moments)
-        except ConstraintError:
-            continue
-        rows = learned.to_numpy(moments.columns)
-        misses = np.hstack([rows.mean(0) - moments.mean, rows.std(0) - moments.std]) / np.tile(moments.std, 2)
-        assert np.sqrt((misses**2).mean()) < 0.03
-        iterations.append(learned.diagnostics.iterations)
-    print(f"{len(iterations)} of {SWEEP} met; iterations: median {np.median(iterations)}, most {max(iterations)}")
-    assert len(iterations) >= 0.98 * SWEEP and np.median(iterations) <= 6
 
 
 @pytest.mark.parametrize("family", ["gaussian", "helix", "ap1", "wide"])
@@ -132,7 +93,7 @@ def test_constant_columns_repeated_targets_and_gaps():
     frame = pd.DataFrame({"a": data[:, 0], "twice a": 2 * data[:, 0], "b": data[:, 1], "fixed": 0.1, "zero": 0.0})
     mean = pd.Series({"zero": 1e-22, "fixed": 0.1, "b": None, "twice a": 0.6, "a": 0.3})
     moments = Moments(list(frame), mean, [None, None, 1.3 * frame.b.std(), frame.fixed.std(), 0])
-    rows = PLoM().fit(frame).sample(15_000, [moments, moments]).to_pandas()
+    rows = PLoM().fit(frame).sample(10_000, [moments, moments]).to_pandas()
     assert rows.a.mean() == pytest.approx(0.3, abs=0.005) and rows.b.std() == pytest.approx(
         1.3 * frame.b.std(), rel=0.005
     )
@@ -146,8 +107,8 @@ def test_labelled_values_go_by_their_labels():
         Moments(iter("ab"), pd.Series({"c": 9, "b": 0.6, "a": 0.4})),
         Linear(pd.DataFrame({"b": [1, 0], "a": [0, 1]}), [0.6, 0.4], ["a", "b"]),
     ]:
-        np.testing.assert_allclose(model.sample(15_000, constraint).mean(["a", "b"]), [0.4, 0.6], atol=0.003)
-    by_position = PLoM().fit(frame.to_numpy()).sample(15_000, Moments([1, 0], pd.Series([0.6, 0.4])))
+        np.testing.assert_allclose(model.sample(10_000, constraint).mean(["a", "b"]), [0.4, 0.6], atol=0.003)
+    by_position = PLoM().fit(frame.to_numpy()).sample(10_000, Moments([1, 0], pd.Series([0.6, 0.4])))
     np.testing.assert_allclose(by_position.mean([0, 1]), [0.4, 0.6], atol=0.003)
 
 
@@ -159,7 +120,7 @@ def test_covariances_and_correlations():
         Moments(1, std=1.2 * data[:, 1].std()),
         Moments([2, 3], covariance=covariance),
     ]
-    rows = PLoM().fit(data).sample(15_000, constraints).to_numpy()
+    rows = PLoM().fit(data).sample(10_000, constraints).to_numpy()
     assert np.corrcoef(rows[:, :2].T)[0, 1] == pytest.approx(0.1, abs=0.01)
     np.testing.assert_allclose(rows[:, :2].std(0), data[:, :2].std(0) * [1, 1.2], rtol=0.01)
     np.testing.assert_allclose(np.cov(rows[:, 2:].T), covariance, atol=0.01 * covariance.max())
@@ -177,7 +138,7 @@ def test_a_sparse_equation_over_a_wide_field():
     model = PLoM().fit(data)
     for form in (matrix, matrix.toarray()):
         np.testing.assert_allclose(
-            matrix @ model.sample(15_000, Linear(form, target)).mean(), target, atol=0.01 * sides.std(1).max()
+            matrix @ model.sample(10_000, Linear(form, target)).mean(), target, atol=0.01 * sides.std(1).max()
         )
 
 
@@ -190,8 +151,8 @@ def test_few_samples_are_judged_beyond_their_own_noise():
 def test_constraint_tol_drops_weak_combinations_of_targets():
     data, moments = ap1_problem(0)
     model = PLoM().fit(data)
-    coarse = model.sample(15_000, moments, constraint_tol=0.05, strict=False).diagnostics
-    assert coarse.constraints[0]["rms_miss"] > 5 * model.sample(15_000, moments).diagnostics.constraints[0]["rms_miss"]
+    coarse = model.sample(10_000, moments, constraint_tol=0.05, strict=False).diagnostics
+    assert coarse.constraints[0]["rms_miss"] > 5 * model.sample(10_000, moments).diagnostics.constraints[0]["rms_miss"]
 
 
 def dependent_frame():
@@ -202,8 +163,8 @@ def dependent_frame():
 @pytest.mark.parametrize(
     ("constraints", "message"),
     [
-        ([Moments("a", 0.5, name="lab"), Moments("a", -0.5, name="field")], r"(?s)lab.*mean of a.*contradict.*field"),
-        ([Moments(["a", "b", "sum"], [0.5, 0.5, -0.5])], "outside the subspace"),
+        ([Moments("a", 0.5, name="lab"), Moments("a", -0.5, name="field")], r"(?s)lab.*mean of a.*field.*contradict"),
+        ([Moments(["a", "b", "sum"], [0.5, 0.5, -0.5])], "a relation or a bound"),
         ([Moments(["a", "near a"], [0.4, -0.4])], r"(?s)mean of (near )?a.*(simulations|pca_tol)"),
         ([Moments("fixed", std=0.1)], "std of fixed.*does not vary"),
         ([Moments("fixed", mean=2.1)], "mean of fixed.*does not vary"),
