@@ -19,8 +19,8 @@ from plomdist.storage.files import write_atomically
 
 # Names with spaces, which every launch script must keep whole.
 LEARN = ["learn", "my data.npy", "--out", "my run.zarr", "--samples", "500", "--constraints", "my.py:targets"]
-STAGES = ["Rechunking", "Reading", "Principal components", "Diffusion maps", "Balancing"]
-STAGES += ["Newton iteration 1", "Sampling", "Exporting"]
+STAGES = ["Rechunking", "Reading", "Principal components", "Regressions", "Candidates"]
+STAGES += ["Newton iteration 2", "Sampling", "Exporting"]
 
 
 def python(function, *arguments):
@@ -73,15 +73,16 @@ def results(engine):
         for kind, constraints in kinds.items():
             learned = model.sample(300, constraints, seed=1, engine=engine, strict=False)
             found[f"{shape} {kind}"] = _fingerprint(learned)
-    model = plomdist.PLoM().fit(np.random.default_rng(0).normal(size=(4000, 30)), engine)
-    found["one chain in tiles"] = _fingerprint(
-        model.sample(8000, chains=1, engine=engine, strict=False, thinning=2, burn_in=2)
-    )
+    for law in ("kernels", "regression", "reduced"):
+        model = plomdist.PLoM(law=law).fit(table() if law == "kernels" else mixed_table(), engine)
+        found[law] = _fingerprint(model.sample(300, kinds["Moments"], engine=engine, strict=False))
+    model = plomdist.PLoM(law="reduced").fit(np.random.default_rng(0).normal(size=(4000, 30)), engine)
+    found["kernel in tiles"] = _fingerprint(model.sample(100, engine=engine, strict=False, thinning=1, burn_in=1))
     return found
 
 
 def _fingerprint(learned):
-    values = learned.to_numpy(rows=slice(-20, None)).tobytes() + learned.latent.tobytes()
+    values = learned.to_numpy(rows=slice(-20, None)).tobytes() + learned.coordinates[:].tobytes()
     return hashlib.sha256(values + repr(learned.diagnostics.to_json()).encode()).hexdigest()
 
 
@@ -102,10 +103,11 @@ def write_simulation(path):
 
 
 def learn_and_export(data, folder, engine):
-    learned = plomdist.learn(
-        data, Path(folder, "run.zarr"), 400, constraints=plomdist.Moments([0], [0.4], [1.3]), engine=engine, resume=True
-    )
-    learned.export(Path(folder, "samples.zarr"), columns=range(20_000), engine=engine, resume=True)
+    """A table gets enough samples for many batches, and a field few."""
+    count, columns = (200_000, None) if Path(data).suffix == ".npy" else (400, range(20_000))
+    targets = plomdist.Moments([0], [0.4], [1.3])
+    learned = plomdist.learn(data, Path(folder, "run.zarr"), count, constraints=targets, engine=engine, resume=True)
+    learned.export(Path(folder, "samples.zarr"), columns, engine=engine, resume=True)
 
 
 def fit_then_sample(folder, engine):
@@ -165,7 +167,7 @@ def replace_and_die(source, out):
 
 def troubled(x):
     """A user's function. In the middle of a job, it does what files in the job's folder ask."""
-    if any(Path().glob("*.partial/scratch/round-*")):
+    if any("constraints" in file.read_text() for file in Path().glob("*.partial/job/identity.json")):
         if Path(f"fail-on-{os.environ.get('PMI_RANK') or os.environ.get('OMPI_COMM_WORLD_RANK')}").exists():
             raise ZeroDivisionError("a fault in the user's function")
         if Path("hold").exists() and (scheduler := _scheduler_address()) is not None:

@@ -26,7 +26,7 @@ def client():
 
 def test_two_threads(one_worker):
     assert is_long(4000, 30)  # or the last job would share no tiles
-    assert len(set(one_worker.values())) == 13
+    assert len(set(one_worker.values())) == 16
     assert scenarios.results(2) == one_worker
 
 
@@ -49,11 +49,10 @@ def test_dask(one_worker, client):
 
 
 def test_a_dask_worker_that_cannot_see_the_input_is_named(client, tmp_path):
-    np.save(tmp_path / "data.npy", scenarios.table(20, 100))
-    data = plomdist.read(tmp_path / "data.npy")
-    (tmp_path / "data.npy").unlink()
-    with pytest.raises(PlomError, match=r"Dask worker tcp://127.0.0.1:\d+: .*data.npy cannot be found"):
-        plomdist.PLoM().fit(data, client)
+    np.save(tmp_path / "data.npy", scenarios.table(20, 30_000))
+    vanishing = plomdist.listening(lambda *_: (tmp_path / "data.npy").unlink(missing_ok=True))
+    with vanishing, pytest.raises(PlomError, match=r"Dask worker tcp://127.0.0.1:\d+: .*data.npy cannot be found"):
+        plomdist.PLoM().fit(tmp_path / "data.npy", client)
 
 
 def test_a_function_that_cannot_travel_is_refused(client):
@@ -83,7 +82,7 @@ def test_a_dask_worker_killed_in_each_stage_costs_only_time(client, tmp_path):
     data, order = tmp_path / "data.zarr", tmp_path / "order"
     scenarios.write_simulation(data)
     scenarios.learn_and_export(data, tmp_path / "whole", 1)
-    waiting = set(scenarios.STAGES) - {"Diffusion maps"}  # which needs no workers at this size
+    waiting = set(scenarios.STAGES)
 
     def listener(label, done, total):
         if label in waiting:

@@ -166,7 +166,7 @@ def test_a_lost_dask_scheduler_leaves_a_run_that_resumes(tmp_path):
 
         with plomdist.listening(listener), pytest.raises(PlomError, match="scheduler was lost"):
             plomdist.learn(scenarios.table(), tmp_path / "run.zarr", 300, engine=client)
-    assert any(tmp_path.glob("*.partial/scratch/round-*"))
+    assert any(tmp_path.glob("*.partial/result/zarr.json"))
     assert len(plomdist.learn(scenarios.table(), tmp_path / "run.zarr", 300, resume=True)) == 300
 
 
@@ -185,7 +185,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(folder, whole):
         shell = [*inside, "sh", "-c", 'cd "$0" && exec "$@"', folder]
         learn = [*shell, *PLOMDIST, *LEARN, "--out", disk / "run.zarr", "--resume"]
         succeed([*inside, "mount", "-t", "tmpfs", "tmpfs", disk])
-        for size in ("24k", "120k"):  # full while the fit is written, then among the checkpoints
+        for size in ("24k", "120k"):  # full while the fit is written, then among the samples
             succeed([*inside, "mount", "-o", f"remount,size={size}", disk])
             result = run(learn)
             assert result.returncode == 1 and "Traceback" not in result.stdout, result.stdout

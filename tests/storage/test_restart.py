@@ -1,6 +1,6 @@
 """A killed job continues, on any engine, to the bits of an unbroken one.
 
-PLOMDIST_KILLS=64 sets the number of random kill points, and puts every engine among those killed.
+PLOMDIST_KILLS=50 sets the number of random kill points, and puts every engine among those killed.
 """
 
 import json
@@ -28,6 +28,15 @@ def simulation(tmp_path_factory):
     scenarios.write_simulation(folder / "data.zarr")
     scenarios.learn_and_export(folder / "data.zarr", folder / "whole", 1)
     return folder / "data.zarr", contents(folder / "whole")
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    """The same for a table with a positive and a discrete column."""
+    folder = tmp_path_factory.mktemp("unbroken")
+    np.save(folder / "data.npy", scenarios.mixed_table())
+    scenarios.learn_and_export(folder / "data.npy", folder / "whole", 1)
+    return folder / "data.npy", contents(folder / "whole")
 
 
 @pytest.fixture(scope="module")
@@ -78,12 +87,15 @@ def test_a_kill_in_each_stage(simulation, tmp_path, request, stage, first, secon
 
 
 @pytest.mark.parametrize("point", range(KILLS or 2))
-def test_a_kill_at_random(simulation, tmp_path, request, point):
+def test_a_kill_at_random(tmp_path, request, point):
     """Even points die at a change to the file system, and odd ones at a moment by the clock."""
-    (data, whole), rng = simulation, np.random.default_rng(point)
+    (data, whole), rng = (
+        request.getfixturevalue("simulation" if point % 4 in (1, 2) else "table"),
+        np.random.default_rng(point),
+    )
     engines = ["1", "2", "mpi", "dask"] if KILLS else ["1", "dask"]
     first = rng.choice(engines) if KILLS and point % 2 else "1"
-    changes = 0 if point % 2 else rng.integers(1, 250)
+    changes = 0 if point % 2 else rng.integers(1, 200)
     with started(on(first, scenarios.python(scenarios.run_job, data, tmp_path, first, changes))) as job:
         if changes:
             job.wait()
@@ -98,11 +110,11 @@ def test_a_kill_at_random(simulation, tmp_path, request, point):
 
 @pytest.fixture(scope="module")
 def stopped_once(tmp_path_factory):
-    """A small job that was interrupted after Newton's iteration, and an unbroken one."""
+    """A small job that was interrupted when it had written its samples, and an unbroken one."""
     folder = tmp_path_factory.mktemp("stopped")
 
-    def listener(label, *_):
-        if label == "Sampling":
+    def listener(label, done, total):
+        if label == "Sampling" and done == total:
             raise KeyboardInterrupt
 
     with plomdist.listening(listener), pytest.raises(KeyboardInterrupt):
@@ -123,28 +135,27 @@ def learn(out, data=None, n_samples=400, constraints=TARGETS, **options):
 
 
 def test_saved_work_is_not_repeated(stopped, stopped_once):
-    labels = labels_of(learn, stopped, resume=True)
-    assert not {"Diffusion maps", "Balancing", "Newton iteration 1"} & set(labels)
+    written = (stopped.parent / "run.zarr.partial/result/coordinates/c/0/0").stat().st_mtime_ns
+    assert "The fit is done already" in labels_of(learn, stopped, resume=True)
+    assert (stopped / "coordinates/c/0/0").stat().st_mtime_ns == written
     assert contents(stopped) == contents(stopped_once / "whole.zarr")
 
 
-def test_sampling_continues_from_the_rounds_that_were_saved(tmp_path, monkeypatch):
-    """Some rounds go unsaved when the disk is slow."""
-    monkeypatch.setattr("plomdist.laws.reduced.chains._ROUND_NUMBERS", 5000)
-    learn(tmp_path / "whole.zarr")
+@pytest.mark.parametrize("changed", ["code", "file"])
+def test_a_changed_function_is_refused(tmp_path, changed):
+    """No row of the data reaches either cap, but samples do."""
+    data, offset = scenarios.table(), tmp_path / "offset"
+    cap = data[:, 0].max() + 0.01
 
-    def listener(label, done, total):
-        if label == "Sampling" and done == total:
-            raise KeyboardInterrupt
+    def attempt(cap):
+        capped = plomdist.Expectation(lambda v: np.minimum(v, cap) + float(offset.read_text()), 0.2, columns=[0])
+        return learn(tmp_path / "run.zarr", data, constraints=capped, resume=True)
 
-    with plomdist.listening(listener), pytest.raises(KeyboardInterrupt):
-        learn(tmp_path / "run.zarr")
-    rounds = sorted(tmp_path.glob("*.partial/scratch/round-*"))
-    assert len(rounds) > 6
-    for file in rounds[::2]:
-        file.unlink()
-    learn(tmp_path / "run.zarr", resume=True)
-    assert contents(tmp_path / "run.zarr") == contents(tmp_path / "whole.zarr")
+    offset.write_text("0")
+    assert attempt(cap).fingerprint == attempt(cap).fingerprint
+    offset.write_text("0.1" if changed == "file" else "0")
+    with pytest.raises(PlomError, match="the constraints changed"):
+        attempt(cap + (changed == "code"))
 
 
 def test_a_finished_run_is_left_alone(tmp_path):
@@ -183,7 +194,9 @@ def test_an_unfinished_run_needs_resume_or_overwrite(stopped):
     assert learn(stopped, seed=1, overwrite=True).settings["seed"] == 1
 
 
-@pytest.mark.parametrize("victim", ["scratch/round-1*", "result/training/c/0/0", "job/identity.json"])
+@pytest.mark.parametrize(
+    "victim", ["scratch/batch-*", "result/coordinates/c/0/0", "result/summary/c/0/0", "job/identity.json"]
+)
 @pytest.mark.parametrize("place", [0.02, 0.5, None])
 def test_damaged_checkpoints_are_made_again(stopped, stopped_once, victim, place):
     file = min(stopped.parent.glob(f"*.partial/{victim}"))
@@ -212,7 +225,7 @@ def test_a_script_that_fits_and_samples_one_store_continues_its_sampling(tmp_pat
     killed = run(scenarios.python(scenarios.die_in, "Sampling", 1, "fit_then_sample", tmp_path))
     assert killed.returncode == -signal.SIGKILL
     for _ in range(2):
-        assert not {"Diffusion maps", "Balancing"} & set(labels_of(scenarios.fit_then_sample, tmp_path, 2))
+        assert "The fit is done already" in labels_of(scenarios.fit_then_sample, tmp_path, 2)
     assert contents(tmp_path / "run.zarr") == contents(stopped_once / "whole.zarr")
     assert os.listdir(tmp_path) == ["run.zarr"]
 
