@@ -21,7 +21,7 @@ from distributed.comm import CommClosedError
 from plomdist import progress
 from plomdist.arrays import slices
 from plomdist.engines.base import Engine, Held, Items, T, single_threaded_blas
-from plomdist.engines.shipping import as_bytes, size_of
+from plomdist.engines.shipping import Results, as_bytes
 from plomdist.engines.sums import Terms, tree_sum
 from plomdist.errors import ResumableError, UnreachableError
 
@@ -43,13 +43,13 @@ class DaskEngine(Engine):
 
     def map(self, task: Callable[..., T], items: Items, *shared: Any, label: str | None = None) -> list[T]:
         with self._round(len(items), label) as futures:
-            futures += self._submit(_listed, task, items, shared)
+            futures += self._submit(_keep, task, items, shared, batched=False)
             self._wait(futures, len(items), label)
-            return [result for batch in self.client.gather(futures) for result in batch]
+            return [result for batch in self.client.gather(futures) for result in batch.values]
 
     def hold(self, task: Callable[..., Any], items: Items, *shared: Any, label: str | None = None) -> Held:
         with self._round(len(items), label) as futures:
-            futures += self._submit(_HeldBatch, task, items, shared)
+            futures += self._submit(_keep, task, items, shared)
             self._wait(futures, len(items), label)
             held = Held(len(items), futures.copy())
             futures.clear()
@@ -95,13 +95,15 @@ class DaskEngine(Engine):
         self._slots = [address for turn in turns for address, count in threads.items() if turn < count]
         self.workers = max(1, len(self._slots))
 
-    def _submit(self, finish: Finish, task: Callable[..., Any], items: Items, shared: tuple[Any, ...]) -> list[Future]:
+    def _submit(
+        self, finish: Finish, task: Callable[..., Any], items: Items, shared: tuple[Any, ...], batched: bool = True
+    ) -> list[Future]:
         """A future for each batch."""
         if isinstance(items, Held):
             batches = items.parts
         else:
             self._count_workers()  # they come and go
-            most = 1 if finish is _listed else max(1, len(items) // (_BATCHES_PER_WORKER * self.workers))
+            most = max(1, len(items) // (_BATCHES_PER_WORKER * self.workers)) if batched else 1
             spans = slices(len(items), 1 << (most.bit_length() - 1))
             batches = [as_bytes([items[index] for index in range(span.start, span.stop)]) for span in spans]
         job: Any = as_bytes((finish, task, shared))
@@ -147,28 +149,17 @@ def _keys(task: Callable[..., Any], count: int) -> list[tuple[str, int]]:
     return [(group, index) for index in range(count)]
 
 
-class _HeldBatch:
-    """Dask goes by an object's size when it decides whether to move it, and would count only the outermost."""
-
-    def __init__(self, results: Iterable[Any], count: int) -> None:
-        self.results = _listed(results, count)
-        self.size = size_of(self.results)
-
-    def __sizeof__(self) -> int:
-        return self.size
-
-
-def _listed(results: Iterable[Any], _: int) -> list[Any]:
-    return list(results)
+def _keep(results: Iterable[Any], _: int) -> Results:
+    return Results(list(results))
 
 
 def _add_up(*terms: Terms) -> Terms:
     return tree_sum(terms, len(terms))
 
 
-def _run(batch: bytes | _HeldBatch, job: bytes) -> Any:
+def _run(batch: bytes | Results, job: bytes) -> Any:
     finish, task, shared = pickle.loads(job)
-    items = batch.results if isinstance(batch, _HeldBatch) else pickle.loads(batch)
+    items = batch.values if isinstance(batch, Results) else pickle.loads(batch)
     try:
         with single_threaded_blas():
             return finish((task(item, *shared) for item in items), len(items))

@@ -1,4 +1,4 @@
-"""Tasks as bytes for Dask, which would otherwise search their arguments for keys and collections."""
+"""Tasks and results as bytes for Dask, which would otherwise search them for keys and collections."""
 
 import io
 import pickle
@@ -13,7 +13,7 @@ from plomdist.errors import PlomError
 def as_bytes(value: Any) -> bytes:
     stream = io.BytesIO()
     try:
-        _Pickler(stream).dump(value)
+        _Pickler(stream, protocol=5).dump(value)
     except (TypeError, pickle.PicklingError) as error:
         raise PlomError(
             f"A function that you gave cannot be sent to Dask's workers ({error}). Let it open its files "
@@ -22,11 +22,25 @@ def as_bytes(value: Any) -> bytes:
     return stream.getvalue()
 
 
-def size_of(value: Any) -> int:
-    """The bytes that it would take to send `value`. Its arrays are not copied."""
-    buffers: list[pickle.PickleBuffer] = []
-    rest = cloudpickle.dumps(value, protocol=5, buffer_callback=buffers.append)
-    return len(rest) + sum(buffer.raw().nbytes for buffer in buffers)
+class Results:
+    """Tasks' results, which Dask keeps and moves as one opaque object."""
+
+    def __init__(self, values: list[Any]) -> None:
+        self.values = values
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it decides whether to move them, and would count only the outermost object."""
+        buffers: list[pickle.PickleBuffer] = []
+        rest = cloudpickle.dumps(self.values, protocol=5, buffer_callback=buffers.append)
+        return len(rest) + sum(buffer.raw().nbytes for buffer in buffers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Dask's own transport leaves arrays at odd addresses, where NumPy's products round differently."""
+        return _unpack, (as_bytes(self.values),)
+
+
+def _unpack(values: bytes) -> Results:
+    return Results(pickle.loads(values))
 
 
 class _Pickler(cloudpickle.Pickler):

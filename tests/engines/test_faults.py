@@ -185,7 +185,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(folder, whole):
         shell = [*inside, "sh", "-c", 'cd "$0" && exec "$@"', folder]
         learn = [*shell, *PLOMDIST, *LEARN, "--out", disk / "run.zarr", "--resume"]
         succeed([*inside, "mount", "-t", "tmpfs", "tmpfs", disk])
-        for size in ("24k", "120k"):  # full while the fit is written, then among the samples
+        for size in ("24k", "92k"):  # full while the fit is written, then among the samples
             succeed([*inside, "mount", "-o", f"remount,size={size}", disk])
             result = run(learn)
             assert result.returncode == 1 and "Traceback" not in result.stdout, result.stdout

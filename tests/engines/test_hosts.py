@@ -60,7 +60,7 @@ def test_mpi(hosts, whole, tmp_path, launcher):
     command = [*hosts[0], launcher, *options, ",".join(ADDRESSES), "-n", 2, *PLOMDIST, *LEARN]
     succeed(command, scenarios.prepare(tmp_path), env)
     assert contents(tmp_path / "my run.zarr") == whole
-    assert bytes_sent_by(hosts[1]) > 100_000
+    assert bytes_sent_by(hosts[1]) > 15_000
 
 
 def test_dask_with_tls(hosts, whole, tmp_path):
@@ -79,4 +79,4 @@ def test_dask_with_tls(hosts, whole, tmp_path):
         script = TESTS.parent / "launch" / "dask-existing.sh"
         succeed([*hosts[0], script, "scheduler.json", *LEARN, "--workers", 2], tmp_path, env)
     assert contents(tmp_path / "my run.zarr") == whole
-    assert bytes_sent_by(hosts[1]) > 100_000
+    assert bytes_sent_by(hosts[1]) > 15_000

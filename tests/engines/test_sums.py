@@ -43,6 +43,12 @@ def test_dask(client, monkeypatch):
         reductions.check_sums(pool)
 
 
+def test_arrays_come_back_from_dask_aligned(client):
+    with open_engine(client) as pool:
+        results = pool.map(lambda index: (np.ones(100_001, "f4"), "x" * index, np.ones(100_001)), range(32))
+    assert all(first.flags.aligned and second.flags.aligned for first, _, second in results)
+
+
 def test_threads_keep_few_partial_sums():
     alive, most = weakref.WeakSet(), []
 
