@@ -65,17 +65,21 @@ def has_levels(n_rows: int, distinct: Any, lone: Any, whole: Any) -> Any:
 def presses_on_zero(values: Array) -> Array:
     """For each column of (N, k) values: whether it is never negative, and its shape says that it cannot be.
 
-    It may be piled on zero, cut off there, skewed against it or flat. A bell that merely has no negative
+    It may be piled on zero, cut off there or skewed against it, more normal as a square root, or flat. A bell that merely has no negative
     row, as a safety margin has, is none of these. Each test mistakes a bell about once in a hundred times.
     """
     count = len(values)
     scaled = values / np.maximum(abs(values).max(axis=0), 1e-300)
     mean, std = scaled.mean(axis=0), np.maximum(scaled.std(axis=0, ddof=1), 1e-300)
     piled = (values == 0).sum(axis=0) > 1
-    cut_off = count * ndtr(-mean / std) > 4
-    skewed = (((scaled - mean) / std) ** 3).mean(axis=0) > 2.5 * np.sqrt(6 / (count + 6))
+    # Negative rows that a bell would have had, and the skewness in its standard errors.
+    lopsided = count * ndtr(-mean / std) + (((scaled - mean) / std) ** 3).mean(axis=0) / np.sqrt(6 / (count + 6)) > 3.1
+    inside = np.maximum(scaled, 1e-12)
+    root_gain = -np.log(inside).sum(axis=0) / 2 - count * np.log(
+        np.maximum(2 * np.sqrt(inside).std(axis=0, ddof=1), 1e-300) / std
+    )
     flat = np.ptp(scaled, axis=0) / std < 1.75 * ndtri(1 - 1 / count)
-    return (values.min(axis=0) >= 0) & (np.ptp(values, axis=0) > 0) & (piled | cut_off | skewed | flat)
+    return (values.min(axis=0) >= 0) & (np.ptp(values, axis=0) > 0) & (piled | lopsided | (root_gain > 3) | flat)
 
 
 def without_repeats(rows: Array) -> Array:

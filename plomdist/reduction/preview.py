@@ -74,17 +74,23 @@ def _are_cells(values: Array, width: int) -> Array:
     """A mask of the long runs of columns that follow from their three neighbours on either side."""
     least, shortest = (0.97, 20) if width <= 100 else (0.8, 12)
     ranks = np.argsort(np.argsort(values, axis=0, kind="stable"), axis=0) * (np.ptp(values, axis=0) > 0)
-    smooth = np.ptp(values, axis=0) == 0
+    follows = precedes = np.ptp(values, axis=0) == 0
     for terms in (ranks + 0.0, values / np.maximum(abs(values).max(axis=0), 1e-300)):
         terms = np.pad(terms - terms.mean(axis=0), ((0, 0), (3, 3)))
         terms /= np.maximum(np.linalg.norm(terms, axis=0), 1e-300)
         windows = np.lib.stride_tricks.sliding_window_view(terms.T, 4, axis=0)
-        precision = np.linalg.inv(windows.mT @ windows + 1e-6 * np.eye(4))
-        smooth |= (precision[:-3, 3, 3] > 1 / (1 - least)) | (precision[3:, 0, 0] > 1 / (1 - least))
-    cells = np.zeros(len(smooth), bool)
-    for start, stop in np.flatnonzero(np.diff(np.r_[False, smooth, False])).reshape(-1, 2):
-        # An input may well foretell the first cell beside it, so a run yields its ends to the scalars there.
-        cells[start + (start > 0) : stop - (stop < len(cells))] = stop - start >= shortest
+        precision = (
+            np.linalg.inv(windows.mT @ windows + 1e-6 * np.eye(4)) * (np.linalg.norm(windows, axis=1) > 0)[:, None]
+        )
+        follows = follows | (precision[:-3, 3, 3] > 1 / (1 - least))
+        precedes = precedes | (precision[3:, 0, 0] > 1 / (1 - least))
+    cells = np.zeros(len(follows), bool)
+    for start, stop in np.flatnonzero(np.diff(np.r_[False, follows | precedes, False])).reshape(-1, 2):
+        # The first cells of a curve may foretell its initial state, which is an input. So a run starts only with
+        # the first column that follows from those before it, unless that is the table's second; and ends likewise.
+        lead, trail = follows[start:stop].argmax(), precedes[start:stop][::-1].argmax()
+        first, last = start + lead * (start + lead > 1), stop - trail * (len(cells) - stop + trail > 1)
+        cells[first:last] = last - first >= shortest
     return cells
 
 

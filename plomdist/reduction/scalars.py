@@ -76,6 +76,10 @@ class Scalars:
     orders: list[tuple[int, int]] = field(default_factory=list)
     guessed: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # columns whose sign was inferred
 
+    @property
+    def relations(self) -> list[Relation]:
+        return self.one_hot + self.shares + self.derived
+
     def variables(self, table: Array) -> Array:
         table = table.copy()
         for group in self.one_hot:
@@ -117,7 +121,7 @@ class Scalars:
     def _put_in_order(self, table: Array) -> Array:
         """Exchange values that are out of order, which reflects the law in that boundary. Other faults are marked."""
         related = {int(member) for relation in self.shares + self.derived for member in relation.members}
-        exchanged = [pair for pair in self.orders if not related & set(pair) and self._are_alike(*pair)]
+        exchanged = [pair for pair in self.orders if self._are_alike(*pair)]
         for _ in range(len(exchanged)):
             moved = 0
             for lesser, greater in exchanged:
@@ -134,17 +138,19 @@ class Scalars:
         return possible
 
     def _are_alike(self, first: int, second: int) -> bool:
+        """Whether the columns can take each other's values, with every relation still holding."""
         one, other = self.domains[first], self.domains[second]
-        return one.whole == other.whole and np.array_equal(one.levels, other.levels)
+        weights = [
+            each.coefficients @ (1.0 * (each.members == first) - (each.members == second)) for each in self.relations
+        ]
+        return one.whole == other.whole and np.array_equal(one.levels, other.levels) and not any(weights)
 
     def notes(self, names: list[str]) -> list[str]:
         discrete = [names[i] for i, domain in enumerate(self.domains) if len(domain.levels) != 1 and _steps(domain)]
         lists = {
             "Discrete columns, which keep their kind of values (--continuous to prevent that)": discrete,
             "Guessed to keep their sign (--bounds NAME=: to prevent that)": [names[i] for i in self.guessed],
-            "Exact relations, which the samples keep": [
-                relation.describe(names) for relation in self.one_hot + self.shares + self.derived
-            ],
+            "Exact relations, which the samples keep": [relation.describe(names) for relation in self.relations],
             "Kept in order (--order to change that)": [f"{names[i]} <= {names[j]}" for i, j in self.orders],
         }
         return [f"{heading}: {some_of(entries)}." for heading, entries in lists.items() if entries]
@@ -206,7 +212,7 @@ def _with_relations(table: Array, domains: list[Domain], declared: Declared) -> 
         grouped = {int(member) for group in scalars.one_hot + scalars.shares for member in group.members}
         free.remove(relation.members[0])
     unused = [int(member) for group in scalars.one_hot for member in group.members[2:]]
-    leads = [int(relation.members[0]) for relation in scalars.one_hot + scalars.shares + scalars.derived]
+    leads = [int(relation.members[0]) for relation in scalars.relations]
     return replace(scalars, free=np.setdiff1d(scalars.free, unused + leads))
 
 

@@ -20,6 +20,7 @@ from plomdist.reduction.domains import Domain
 _BAND_STARTS = (0, 1, 2, 3, 4, 6, 8, 12, 20, 40)  # of a field's components
 _PARENT_COMPONENTS = 12
 _MOST_INPUTS = 16  # found ones; of more, each regression takes those that tell of its columns
+_SMALL_ERROR = 0.1
 _TRIAL_ROWS = 8000
 _MOST_JOINED = 64  # residuals of later components are drawn apart
 
@@ -29,15 +30,18 @@ def fit_chain_law(training: Training, pool: Engine) -> ChainLaw:
     fitted = pool.map(fit_link, plans, training, scales, label="Regressions")
     links, germs = [part.link for part in fitted], np.hstack([part.germs for part in fitted])
     owners = np.concatenate([link.columns[: len(link.sizes)] for link in links])
-    joined = min(germs.shape[1], len(training.domains) + _MOST_JOINED)
-    groups = pool.once(independent_groups, germs[:, :joined]) + [np.array([i]) for i in range(joined, len(owners))]
+    # A kernel density would blur an input for the sake of a residual too small to matter.
+    matters = np.concatenate([np.full(len(link.sizes), link.unexplained > _SMALL_ERROR) for link in links])
+    joined = np.flatnonzero(matters & (owners < len(training.domains) + _MOST_JOINED))
+    groups = [joined[group] for group in pool.once(independent_groups, germs[:, joined])]
+    groups += list(np.setdiff1d(np.arange(len(owners)), joined)[:, None])
     several = [group for group in groups if len(group) > 1]
     mixtures = pool.map(fit_mixture, [germs[:, group] for group in several])
 
     rows, apart = tuning_rows(len(germs)), [int(group[0]) for group in groups if len(group) == 1]
     score = sum(part.log_densities[rows] for part in fitted) + sum(scores for _, scores in mixtures)
     score -= (germs[rows][:, apart] ** 2 + np.log(2 * np.pi)).sum(axis=1) / 2
-    decided = {int(link.columns[0]) for link in links if link.unexplained < 0.1 and training.inputs is None}
+    decided = {int(link.columns[0]) for link in links if link.unexplained < _SMALL_ERROR and training.inputs is None}
     law = ChainLaw(
         name="regression",
         germ_size=len(owners) + sum(mixture.selectors for mixture, _ in mixtures),
@@ -74,7 +78,7 @@ def _plan(training: Training) -> tuple[list[Scale], list[int], list[Plan]]:
     ]
     given = inputs if training.inputs is not None or len(inputs) <= _MOST_INPUTS else []
     earlier = [place for place in inputs if place not in given]
-    for columns in [*(np.array([place]) for place in outputs), *bands]:
+    for columns in [np.array([place], np.int64) for place in outputs] + bands:
         others = screen.parents(columns[:8], given, earlier, most if given else 2 * most) if earlier else []
         plans.append(Plan(columns, given, others))
         earlier += [place for place in columns.tolist() if place < len(scales)]

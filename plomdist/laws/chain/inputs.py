@@ -14,7 +14,9 @@ _ROWS = 160
 _MOST_TRIED = 12  # inputs in a candidate of leading or trailing columns
 _LENGTHS = (0.35, 1.2)  # times the root of the number of inputs
 _NOISES = 10.0 ** np.arange(-8, 2.1, 1)
-_CLEARLY = 0.12  # a gain in the mean log density of held-out rows
+_CLEARLY = 0.15  # a gain in the mean log density of held-out rows
+_FLOOR = 0.03
+_OWN_SHARE = 0.2
 
 
 def find_inputs(coordinates: Array, n_scalars: int) -> Array:
@@ -40,7 +42,7 @@ def find_inputs(coordinates: Array, n_scalars: int) -> Array:
         if candidate not in scores:
             inputs = sorted(candidate)
             dependent = np.triu(joined[np.ix_(inputs, inputs)]).any(axis=0).sum()
-            scores[candidate] = _log_density(rows, inputs) - _CLEARLY * dependent
+            scores[candidate] = _narrowness(rows, inputs) - _CLEARLY * dependent
         return scores[candidate]
 
     best = completed(())
@@ -70,14 +72,17 @@ def held_out_errors(inputs: Array, values: Array) -> Array:
     return tried[abs(tried).mean(axis=1).argmin(axis=0), :, np.arange(values.shape[1])].T
 
 
-def _log_density(rows: Array, inputs: list[int]) -> float:
-    """Of held-out rows, if the inputs and the others' errors are Gaussian. Linear relations favour no candidate."""
+def _narrowness(rows: Array, inputs: list[int]) -> float:
+    """Minus the log volume of the other columns' held-out errors.
+
+    Errors below a floor count alike, or an exact relation that can be inverted would favour either side by chance.
+    """
     others = np.delete(rows, inputs, axis=1)
-    parts = [rows[:, inputs], held_out_errors(rows[:, inputs], others)] if others.size else [rows]
-    total = 0.0
-    for part in parts:
-        sizes = abs(part - np.median(part, axis=0)).mean(axis=0) + 1e-4
-        # Errors can be nearly parallel, and then say no more about the inputs than a few of them do.
-        correlation = np.atleast_2d(np.corrcoef((part + 1e-9 * np.sin(np.arange(len(part)))[:, None]).T))
-        total -= np.log(sizes).sum() + np.log(np.linalg.eigvalsh(correlation) + 0.01).sum() / 2
-    return float(total)
+    if not others.size:
+        return 0.0
+    errors = held_out_errors(rows[:, inputs], others)
+    sizes = 1.25 * abs(errors - np.median(errors, axis=0)).mean(axis=0)
+    errors *= sizes / np.maximum(np.sqrt((errors**2).mean(axis=0)), 1e-12)
+    # An input that was left out makes the errors nearly parallel, which must not pass for a small volume.
+    covariance = (1 - _OWN_SHARE) * errors.T @ errors / len(errors) + np.diag(_OWN_SHARE * sizes**2 + _FLOOR**2)
+    return -float(np.linalg.slogdet(covariance)[1]) / 2

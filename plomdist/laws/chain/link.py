@@ -11,6 +11,7 @@ from plomdist.laws.regression.predictor import Predictor
 from plomdist.laws.scale import Scale
 
 _FAINT_NOISE = 2e-3  # of a variable's spread
+_LARGE_ERRORS = (0.15, 0.3)
 _MOST_SHAPED = 8  # the residuals of a wider band of components are taken as normal
 
 
@@ -93,7 +94,8 @@ def with_residuals(link: Link, predicted: Array, held_out: Array, freedom: Array
     """
     rng, count = np.random.default_rng(link.columns.tolist()), len(held_out)
     noise_share = np.sqrt((held_out**2 * freedom).sum(axis=0) / np.maximum((held_out**2).sum(axis=0), 1e-300))
-    kept = np.where(noise_share > 0.5, 1, 2 * noise_share**2 * 2)
+    # Large errors are kept whole all the same, or the variable would lose its spread.
+    kept = np.maximum(np.minimum(4 * noise_share**2, 1), np.interp(link.unexplained, _LARGE_ERRORS, (0, 1)))
     level = _fit_level(predicted[:, 0], held_out[:, 0]) if len(link.columns) == 1 and link.predictor else None
     sizes = level(predicted) if level else np.ones_like(held_out)
     residuals = held_out / sizes

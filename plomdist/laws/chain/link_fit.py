@@ -23,6 +23,7 @@ _MOST_PIVOTS = 320
 _MOST_TUNED_COLUMNS = 8
 _DECIDED = 0.03  # an rms error, in spreads, that further parents are not worth trying to lower
 _IMPUTATIONS = 12
+_FEWEST_SEEN = 15
 
 
 class Plan(NamedTuple):
@@ -111,6 +112,11 @@ def _regress(parents: list[int], predictors: Array, values: Array, scale: Scale 
         best = fitted(rival.scale, _smoother(predictors, rival.coordinates))
     if best.scale and len(best.scale.atoms):
         rng, (low, high) = np.random.default_rng(0), _hidden_ranges(best.scale, best.coordinates)
+        seen = (low == high)[:, 0]
+        if _FEWEST_SEEN <= seen.sum() < len(seen):  # the rows beside a pile show best how the response runs into it
+            smoother = _smoother(predictors[seen], best.coordinates[seen])
+            guesses = np.clip(smoother.fit(smoother.summarise(best.coordinates[seen])).mean(predictors), low, high)
+            best = fitted(best.scale, _smoother(predictors, guesses), guesses)
         for step in range(3 * _IMPUTATIONS if (low < high).any() else 0):
             coordinates = _imputed(best, low, high, rng)
             is_due = step % _IMPUTATIONS == _IMPUTATIONS // 2

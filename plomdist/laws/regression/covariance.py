@@ -7,10 +7,9 @@ from scipy.linalg import cholesky
 from scipy.linalg.lapack import dtrtri
 
 from plomdist.arrays import Array
-from plomdist.linalg import squared_distances
+from plomdist.laws.regression.correlations import choose_pivots, correlate, correlate_with_slopes
 
 _JITTER = 1e-10
-_LARGEST_EXPONENT = 200.0  # beyond it lie denormals, which are slow
 _UNSEEN = 0.1  # a direction with this much signal, over all rows and in noise variances, changes no fit
 
 
@@ -30,40 +29,23 @@ class Covariance:
     trend: float
     roughness: float
 
-    def parts(self, left: Array, right: Array) -> tuple[Array, Array, Array]:
-        """The Gaussian and the Matérn correlation, and the exponential factor of the latter."""
-        squares = squared_distances(left / self.lengths, right / self.lengths)
-        np.minimum(squares, _LARGEST_EXPONENT, out=squares)
-        reach = np.sqrt(squares)
-        decay = np.exp(-reach)
-        reach += 1
-        reach *= decay
-        squares *= -0.5
-        return np.exp(squares, out=squares), reach, decay
-
-    def blend(self, gaussian: Array, matern: Array) -> Array:
-        blended = matern - gaussian
-        blended *= self.roughness
-        blended += gaussian
-        return blended
-
     def correlation(self, left: Array, right: Array) -> Array:
-        return self.blend(*self.parts(left, right)[:2])
+        """(P, d) and (Q, d) -> (P, Q)."""
+        values = np.empty((len(left), len(right)))
+        correlate(*self._scaled(left, right), self.roughness, values)
+        return values
+
+    def with_slopes(self, left: Array, right: Array) -> Array:
+        """As `correlate_with_slopes`."""
+        return correlate_with_slopes(*self._scaled(left, right), self.roughness)
 
     def pivots(self, inputs: Array, most: int) -> Array:
-        """The few inputs that stand for all, by a pivoted Cholesky factorisation."""
-        most = min(most, len(inputs))
-        factor, missing, chosen = np.empty((most, len(inputs))), np.ones(len(inputs)), []
-        for step in range(most):
-            pivot = int(missing.argmax())
-            chosen.append(pivot)
-            column = self.correlation(inputs[pivot : pivot + 1], inputs)[0]
-            factor[step] = (column - factor[:step, pivot] @ factor[:step]) / np.sqrt(missing[pivot])
-            missing -= factor[step] ** 2
-            # What is missing spreads over about as many directions as were taken.
-            if self.signal * missing.sum() < _UNSEEN * min(len(chosen), 100) or missing.max() < 10 * _JITTER:
-                break
-        return inputs[chosen]
+        """The few inputs that stand for all."""
+        points, enough = self._scaled(inputs, inputs[:0])[0], _UNSEEN / max(self.signal, 1e-100)
+        return inputs[choose_pivots(points, self.roughness, min(most, len(inputs)), enough, 10 * _JITTER)]
+
+    def _scaled(self, left: Array, right: Array) -> tuple[Array, Array]:
+        return np.ascontiguousarray(left / self.lengths, float), np.ascontiguousarray((right / self.lengths).T, float)
 
 
 def inverse_root(matrix: Array, jitter: float = _JITTER) -> Array:

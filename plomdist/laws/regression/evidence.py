@@ -94,9 +94,9 @@ class _Search:
     def loss(self, parameters: Array, pivots: Array) -> tuple[float, Array]:
         """Minus the log evidence and prior, and its gradient. The mean and noise level are eliminated."""
         covariance, rank, freedom = _decode(parameters), len(pivots), len(self.inputs) - 1
-        across, among = covariance.parts(self.inputs, pivots), covariance.parts(pivots, pivots)
-        root = inverse_root(covariance.blend(*among[:2]))
-        features = self._features(covariance, covariance.blend(*across[:2]), root)
+        across, among = covariance.with_slopes(self.inputs, pivots), covariance.with_slopes(pivots, pivots)
+        root = inverse_root(among[0])
+        features = self._features(covariance, across[0], root)
         posterior_root, coefficients, residuals = self._solve(features)
         misfit = (residuals**2).sum(axis=0) + (coefficients**2).sum(axis=0)
         loss = freedom / 2 * np.log(misfit).mean() - np.log(posterior_root.diagonal()).sum()
@@ -128,15 +128,11 @@ class _Search:
         return root, coefficients, self.values - features @ coefficients
 
 
-def _by_shape(
-    covariance: Covariance, parts: tuple[Array, ...], by_correlation: Array, left: Array, right: Array
-) -> Array:
+def _by_shape(covariance: Covariance, slopes: Array, by_correlation: Array, left: Array, right: Array) -> Array:
     """Carry a derivative by the correlations over to the logit roughness and the log lengths."""
-    gaussian, matern, decay = parts
     mixing = covariance.roughness * (1 - covariance.roughness)
-    by_roughness = mixing * np.vdot(by_correlation, matern - gaussian)
-    slope = covariance.blend(gaussian, decay)
-    slope *= by_correlation
+    by_roughness = mixing * np.vdot(by_correlation, slopes[1])
+    slope = slopes[2] * by_correlation
     left, right = left / covariance.lengths, right / covariance.lengths
     by_length = slope.sum(axis=1) @ left**2 + slope.sum(axis=0) @ right**2
     by_length -= 2 * (left * (slope @ right)).sum(axis=0)

@@ -8,7 +8,7 @@ from plomdist.arrays import Array, slices
 from plomdist.laws.regression.covariance import Covariance
 from plomdist.laws.regression.smoother import Surface
 
-_TILE_NUMBERS = 1 << 15
+_TILE_NUMBERS = 1 << 16
 
 
 @dataclass(frozen=True)
