@@ -9,13 +9,15 @@ import numpy as np
 
 from plomdist.analysis.conditional.admissible import Admissible
 from plomdist.analysis.conditional.derived import Outputs
+from plomdist.analysis.conditional.frames import Frame, candidate_frames
 from plomdist.analysis.conditional.nadaraya_watson import KernelResponse
 from plomdist.analysis.conditional.responder import Known, Responder
 from plomdist.analysis.conditional.response import Response
 from plomdist.analysis.conditional.runs import BlockReader, Runs
 from plomdist.analysis.conditional.sensors import SensorNoise
 from plomdist.analysis.conditional.support import Support
-from plomdist.analysis.conditional.tuning import Sites, Tuning
+from plomdist.analysis.conditional.tuning import Choice, Sites, Tuning
+from plomdist.analysis.conditional.warping import ColumnWarps
 from plomdist.arrays import Array
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
@@ -130,8 +132,9 @@ def _ready(responder: Responder, readers: Readers) -> Responder:
 class KernelEstimator(Estimator):
     def __init__(self, runs: Runs, given: Array, noise: SensorNoise | None, widest: float) -> None:
         super().__init__(runs, given, noise, widest)
-        self.support = Support(self.designs, None, runs.columns.categories_among(given))
-        self._weigh = partial(KernelResponse.of, self.support.inputs, runs.n_training)
+        frame = Frame(self.designs, ColumnWarps(), runs.columns.categories_among(given))
+        self.support = Support([frame])
+        self._weigh = partial(KernelResponse.of, frame.inputs, runs.n_training)
 
     def _column_groups(self, indices: Array, blocks: list[Array], pool: Engine, scatter: bool) -> list[Group]:
         fit = partial(_fit_block, self._weigh, self.runs.are_training)
@@ -148,10 +151,10 @@ class ProcessEstimator(Estimator):
 
     def __init__(self, runs: Runs, given: Array, noise: SensorNoise | None, widest: float) -> None:
         super().__init__(runs, given, noise, widest)
-        self.support = Support(self.designs, self.admissible, runs.columns.categories_among(given))
-        self.sites = Sites(self.support.inputs, runs.n_training, one_length=self.support.axes is not None)
+        self.support = Support(candidate_frames(self.designs, self.admissible, runs.columns.categories_among(given)))
+        self.sites = [Sites(frame.inputs, runs.n_training, one_length=frame.is_wide) for frame in self.support.frames]
         self.training = None if runs.are_training else ProcessEstimator(Runs(runs.learned), given, noise, widest)
-        self._alone: dict[int | bytes, tuple[Any, Response]] = {}  # by a column's index, or a function's values
+        self._alone: dict[int | bytes, tuple[Choice, Response]] = {}  # by a column's index, or a function's values
         self._shared: dict[int, Tuning] = {}  # by field or table
 
     @property
@@ -195,9 +198,9 @@ class ProcessEstimator(Estimator):
     def _fit_alone(self, keys: list[Any], take: Callable[[Any], tuple], pool: Engine, scatter: bool) -> None:
         items = {}
         for key in keys:
-            chosen, response = self._alone.get(key, (None, None))
+            choice, response = self._alone.get(key, (None, None))
             if not response or (scatter and not response.scatter):
-                items[key] = (*take(key), chosen)
+                items[key] = (*take(key), choice)
         if items:
             fits = pool.map(_tune_and_fit, list(items.values()), self.sites, scatter, label="Fitting")
             self._alone.update(zip(items, fits, strict=True))
@@ -220,15 +223,17 @@ def _admissible_for(values: Array) -> Admissible:
     return Admissible(np.array([[0.0], [1.0]]), np.array([[0.0], [1.0]]), {0: np.array([0.0, 1.0])})
 
 
-def _tune_shared(sites: Sites, values: Array, admissible: Admissible) -> Tuning:
+def _tune_shared(sites: list[Sites], values: Array, admissible: Admissible) -> Tuning:
     return Tuning(sites, values, admissible).with_scatter()
 
 
-def _tune_and_fit(item: tuple[Array, Admissible, Any], sites: Sites, scatter: bool) -> tuple[Any, Response]:
-    values, admissible, chosen = item
-    tuning = Tuning(sites, values, admissible, chosen)
+def _tune_and_fit(
+    item: tuple[Array, Admissible, Choice | None], sites: list[Sites], scatter: bool
+) -> tuple[Choice, Response]:
+    values, admissible, choice = item
+    tuning = Tuning(sites, values, admissible, choice)
     response = (tuning.with_scatter() if scatter else tuning).fit(values, admissible, scatter=scatter)
-    return (tuning.bend, tuning.covariance), response
+    return tuning.choice, response
 
 
 def _fit_block(fit: Callable[..., Responder], are_training: bool, indices: Array, readers: Readers) -> Responder:

@@ -37,7 +37,7 @@ class KernelResponse:
         )
 
     def weights(self, places: Places, neighbours: int | None = None) -> Array:
-        weights = np.column_stack([places.inputs, np.ones(len(places.inputs))]) @ self._exponents
+        weights = np.column_stack([places.inputs[0], np.ones(len(places.points))]) @ self._exponents
         weights -= weights.max(axis=1, keepdims=True)
         np.exp(np.maximum(weights, -200, out=weights), out=weights)
         weights /= weights.sum(axis=1, keepdims=True)

@@ -47,6 +47,7 @@ class Scatter:
 class Response:
     """k fitted columns. The scatter may be absent if only means are asked for, and no column is warped."""
 
+    frame: int  # of the given columns, among the support's
     surface: Surface
     warps: ColumnWarps
     admissible: Admissible
@@ -56,15 +57,15 @@ class Response:
     training: "tuple[Support, Response] | None" = None  # for a fit to samples, the same fit to the training runs
 
     def mean(self, places: Places) -> Array:
-        centre = self._admitted(self.surface.mean(places.inputs), places)
+        centre = self._admitted(self.surface.mean(places.inputs[self.frame]), places)
         return self._about(centre, np.zeros_like(centre), places).mean() if self.warps else centre
 
     def median(self, places: Places) -> Array:
         """(P, k) centres in the user's units, which are the medians if the warped residuals are symmetric."""
-        return self.warps.inverse(self._admitted(self.surface.mean(places.inputs), places))
+        return self.warps.inverse(self._admitted(self.surface.mean(places.inputs[self.frame]), places))
 
     def distribution(self, places: Places) -> Distribution:
-        centre, variance = self.surface.mean_and_variance(places.inputs)
+        centre, variance = self.surface.mean_and_variance(places.inputs[self.frame])
         distribution = self._about(self._admitted(centre, places), variance, places)
         error = np.hypot(distribution.error, self.std * extrapolation_error(places.excess))
         if self.training:
@@ -74,11 +75,11 @@ class Response:
     def weights(self, places: Places, neighbours: int | None = None) -> Array:
         assert self.scatter
         rows, neighbours = self.scatter.inputs, neighbours or self.scatter.neighbours
-        weights = neighbour_weights(places.inputs, rows, neighbours)
+        weights = neighbour_weights(places.inputs[self.frame], rows, neighbours)
         return weights if neighbours >= len(rows) else flattened(weights, places.excess)
 
     def error_draws(self, places: Places, count: int, seed: list[int]) -> Array:
-        loadings = self.surface.features(places.inputs)[0] * np.sqrt(self.surface.variances[:, 0])
+        loadings = self.surface.features(places.inputs[self.frame])[0] * np.sqrt(self.surface.variances[:, 0])
         return unit_draws(np.column_stack([loadings, np.full(len(loadings), self.surface.n_rows**-0.5)]), count, seed)
 
     def no_surer_than(self, support: Support, training: "Response", points: Array) -> "Response":
@@ -98,7 +99,7 @@ class Response:
     def _about(self, centre: Array, variance: Array, places: Places) -> Distribution:
         """The scatter about `centre` (P, k), whose `variance` is in units of the noise's."""
         assert self.scatter
-        noise, noise_variance = self.scatter.level.at(places.inputs)
+        noise, noise_variance = self.scatter.level.at(places.inputs[self.frame])
         noise *= self.std > 0
         weights = self.weights(places)
         if self.scatter.is_alone and self.scatter.neighbours < len(self.scatter.inputs):

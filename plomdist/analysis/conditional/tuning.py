@@ -1,6 +1,8 @@
-"""Choosing the warp, the smoothing and the neighbourhoods on some columns, and fitting any columns with them."""
+"""Choosing the coordinates, the smoothing and the neighbourhoods on some columns, and fitting any columns with them."""
 
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,19 +12,20 @@ from plomdist.analysis.conditional.neighbourhood import choose_neighbours
 from plomdist.analysis.conditional.response import NoiseLevel, Response, Scatter
 from plomdist.analysis.conditional.warping import Bend, ColumnWarps, candidate_bends
 from plomdist.arrays import Array
-from plomdist.laws.regression.covariance import Covariance
+from plomdist.laws.regression.covariance import Covariance, spread_rows
 from plomdist.laws.regression.evidence import choose_covariance
 from plomdist.laws.regression.smoother import Smoother, Surface
 
 _SEARCH_RANK, _MEAN_RANK, _NOISE_RANK = 320, 768, 64
 _HEADROOM = 100  # where tuning is shared, some columns are far less noisy than those that were tried
-_CLEAR_GAIN = 3.0  # in held-out log likelihood, by which a warp must beat a straight line
+_CLEAR_GAIN = 3.0  # in held-out log likelihood, by which a warp must beat a straight line; a frame needs half
+_MOST_TUNED, _JUDGED_ROWS = 4, 2048
 _TINY = 1e-300
 
 
 @dataclass(frozen=True)
 class Sites:
-    """Where the rows lie. They may be samples that outnumber the training runs."""
+    """Where the rows lie, in one frame. They may be samples that outnumber the training runs."""
 
     inputs: Array  # (rows, d), in standard coordinates
     n_training: int
@@ -41,28 +44,40 @@ class Sites:
         return Smoother(self.inputs, covariance, _MEAN_RANK, 1 if n_columns == 1 else _HEADROOM)
 
 
-def choose_bend(sites: Sites, values: Array, admissible: Admissible) -> tuple[Bend, Covariance]:
-    """The warp under which held-out rows of `values` (rows, k) are likeliest in the user's units, and its covariance.
+class Choice(NamedTuple):
+    """The coordinates in which some columns are regressed, and their covariance there."""
 
-    Tuning is the cost, so each covariance judges every warp, and only the most promising gets its own.
+    frame: int
+    bend: Bend
+    covariance: Covariance
+
+
+def choose_coordinates(frames: list[Sites], values: Array, admissible: Admissible) -> Choice:
+    """The frame and warp under which held-out rows of `values` (rows, k) are likeliest, in the user's units.
+
+    Tuning is the cost. So each tuned covariance judges every pair, and only promising pairs get their own.
     """
     warps = {bend: ColumnWarps.of(bend, values, admissible) for bend in [Bend(), *candidate_bends(values, admissible)]}
     # A value on a bound has a probability, not a density.
     scored = np.all([(values != bound) for own in warps.values() for bound in own.bounds(values.shape[1])], axis=0)
-    covariances: dict[Bend, Covariance] = {}
-    scores = dict.fromkeys(warps, -np.inf)
-    trial = Bend()
-    while trial not in covariances:
-        covariances[trial] = sites.covariance_for(_standardised(warps[trial].forward(values)), _SEARCH_RANK)
-        if len(warps) == 1:
+    scores = dict.fromkeys(product(range(len(frames)), warps), -np.inf)
+    tuned: dict[tuple[int, Bend], Covariance] = {}
+    trial, rows = (0, Bend()), spread_rows(min(frames[0].n_training, len(values)), _JUDGED_ROWS)
+    while trial not in tuned:
+        tuned[trial] = frames[trial[0]].covariance_for(_standardised(warps[trial[1]].forward(values)), _SEARCH_RANK)
+        if len(scores) == 1:
             break
-        smoother = sites.smoother_for(covariances[trial], values.shape[1])
-        for bend, own in warps.items():
-            score = _held_out_likelihood(smoother, values, own, scored) / sites.repeats - _CLEAR_GAIN * (bend != Bend())
-            scores[bend] = max(scores[bend], score)
-        # The first covariance favours the straight line, so one bend is always tuned too.
-        trial = max(list(scores)[len(covariances) == 1 :], key=scores.__getitem__)
-    return trial, covariances[trial]
+        for frame, sites in enumerate(frames):
+            first = replace(sites, inputs=sites.inputs[rows])
+            smoother = first.smoother_for(tuned[trial], values.shape[1])
+            for bend, own in warps.items():
+                score = _held_out_likelihood(smoother, values[rows], own, scored[rows])
+                score -= _CLEAR_GAIN * (bend != Bend()) + _CLEAR_GAIN * (frame > 0) / 2
+                scores[frame, bend] = max(scores[frame, bend], score)
+        # A covariance favours the pair that it was tuned for, so the runner-up of the first is tuned too.
+        rivals = list(scores)[1:] if len(tuned) == 1 else scores if len(tuned) < _MOST_TUNED else tuned
+        trial = max(rivals, key=scores.__getitem__)
+    return Choice(*trial, tuned[trial])
 
 
 def _held_out_likelihood(smoother: Smoother, values: Array, warps: ColumnWarps, scored: Array) -> float:
@@ -78,13 +93,13 @@ class Tuning:
     """Settings that are chosen on `values` (rows, k), and then serve those columns or others like them."""
 
     def __init__(
-        self, sites: Sites, values: Array, admissible: Admissible, chosen: tuple[Bend, Covariance] | None = None
+        self, frames: list[Sites], values: Array, admissible: Admissible, choice: Choice | None = None
     ) -> None:
-        self.sites = sites
-        self.bend, self.covariance = chosen or choose_bend(sites, values, admissible)
-        warps = ColumnWarps.of(self.bend, values, admissible)
+        self.choice = choice or choose_coordinates(frames, values, admissible)
+        self.sites = frames[self.choice.frame]
+        warps = ColumnWarps.of(self.choice.bend, values, admissible)
         self.warped = _standardised(warps.forward(values))
-        self.smoother = sites.smoother_for(self.covariance, values.shape[1])
+        self.smoother = self.sites.smoother_for(self.choice.covariance, values.shape[1])
         self.noise_smoother: Smoother | None = None
         self.neighbours, self.is_level_flat = len(values), False
         if warps:  # a mean then depends on the scatter
@@ -108,10 +123,10 @@ class Tuning:
 
     def fit(self, values: Array, admissible: Admissible, *, scatter: bool = True) -> Response:
         """Fit `values` (rows, k). Without `scatter`, the response may give nothing but means."""
-        warps = ColumnWarps.of(self.bend, values, admissible)
+        warps = ColumnWarps.of(self.choice.bend, values, admissible)
         warped, admissible = warps.forward(values), admissible.cut_off_at(warps.bounds(values.shape[1]))
         surface = _fitted(self.smoother, warped)
-        response = Response(surface, warps, admissible, _spread(warped), repeats=self.sites.repeats)
+        response = Response(self.choice.frame, surface, warps, admissible, _spread(warped), repeats=self.sites.repeats)
         if not (scatter or warps):
             return response
         residuals = self._residuals(surface, warped)

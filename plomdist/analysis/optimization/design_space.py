@@ -44,9 +44,10 @@ def search_box(bounds: Any, estimator: Estimator) -> Array:
 
 def _common_range(estimator: Estimator) -> Array:
     """(d, 2) range of the learned designs, within that of the training rows unless they have left it."""
-    (low, high), support = estimator.runs.learned.model.basis.summary[estimator.given].T[2:], estimator.support
-    common = np.column_stack([np.maximum(low, support.low), np.minimum(high, support.high)])
-    return np.where(common[:, :1] < common[:, 1:], common, np.column_stack([support.low, support.high]))
+    low, high = estimator.runs.learned.model.basis.summary[estimator.given].T[2:]
+    own = np.column_stack([estimator.designs.min(axis=0), estimator.designs.max(axis=0)])
+    common = np.column_stack([np.maximum(low, own[:, 0]), np.minimum(high, own[:, 1])])
+    return np.where(common[:, :1] < common[:, 1:], common, own)
 
 
 def design_levels(discrete: Any, estimator: Estimator, box: Array) -> dict[int, Array]:

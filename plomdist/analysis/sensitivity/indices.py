@@ -126,7 +126,7 @@ def _figures(item: tuple[Group, Array | None], readers: Readers, shared: _Integr
     first, second, *rest = (places.take(slice(count)) for places in shared.sets)
 
     some = first.take(slice(_MOMENT_POINTS if is_field else count))
-    distribution = response.distribution(some._replace(excess=np.minimum(some.excess, 0)))
+    distribution = response.distribution(some.as_if_inside())
     means, errors = distribution.mean(), (distribution.standard_error() ** 2).mean(axis=0)
     scatter = (distribution.with_unlimited_runs().std() ** 2).mean(axis=0)
     if values is not None and not is_field and errors + scatter > _NEGLIGIBLE * means.var():

@@ -1,10 +1,11 @@
 """The inputs to simulate next, for a learned set."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from plomdist.analysis.conditional.estimators import Group, Readers, training_estimator
+from plomdist.analysis.conditional.frames import Frame
 from plomdist.analysis.conditional.response import Response
 from plomdist.analysis.conditional.runs import Runs
 from plomdist.analysis.conditional.support import Places
@@ -38,11 +39,10 @@ def suggest(learned: Samples, count: int, outputs: Any, inputs: Any, seed: int, 
         wanted = chosen_outputs(estimator.runs, outputs, given)
         if len(wanted.indices) > _MOST_OUTPUTS:
             wanted = chosen_outputs(estimator.runs, estimator.representatives(wanted.indices), given)
-        places, coordinates = estimator.support.locate(points), estimator.support.coordinates(points)
-        inside = places._replace(excess=np.minimum(places.excess, 0))
-        errors = pool.map(_errors, estimator.groups(wanted, pool), estimator.readers, inside)
-        worst = sorted(filter(None, errors), key=lambda own: -own[2].sum())[:_MOST_PROCESSES]
-        picks = pool.once(_pick, worst, estimator.support.inputs, coordinates, count)
+        places = estimator.support.locate(points).as_if_inside()
+        processes = pool.map(_process_of, estimator.groups(wanted, pool), estimator.readers, places)
+        worst = sorted(filter(None, processes), key=lambda own: -own.weights.sum())[:_MOST_PROCESSES]
+        picks = pool.once(_pick, worst, estimator.support.frames, points, count)
     table = learned.model.columns.to_pandas(points[picks], given)
     table[MARK] = 1
     return table
@@ -61,9 +61,16 @@ def _candidates(learned: Samples, given: Array, count: int, seed: int) -> Array:
     return points
 
 
-def _errors(group: Group, readers: Readers, places: Places) -> tuple[Covariance, float, Array] | None:
-    """A group's covariance, its strength, and (P,) weights: the mean square error, over the outputs' variance, that
-    an error of the usual size in warped coordinates would make at each point."""
+class _Process(NamedTuple):
+    """The Gaussian process of a group of outputs."""
+
+    frame: int
+    covariance: Covariance
+    strength: float
+    weights: Array  # (P,) what a typical error in warped coordinates would be, squared, over the outputs' variance
+
+
+def _process_of(group: Group, readers: Readers, places: Places) -> _Process | None:
     response = group.fit(readers)
     if not isinstance(response, Response) or not response.std.any():
         return None
@@ -71,12 +78,13 @@ def _errors(group: Group, readers: Readers, places: Places) -> tuple[Covariance,
     variance = distribution.mean().var(axis=0) + (distribution.std() ** 2).mean(axis=0)
     slopes = distribution.standard_error() / (distribution.centre_error + _TINY)
     weights = slopes**2 * (distribution.centre_error**2).mean(axis=0) / (variance + _TINY)
-    return response.surface.features.covariance, float(np.median(response.surface.strength)), weights.mean(axis=1)
+    surface = response.surface
+    return _Process(response.frame, surface.features.covariance, np.median(surface.strength), weights.mean(axis=1))
 
 
-def _pick(errors: list[tuple[Covariance, float, Array]], runs: Array, points: Array, count: int) -> Array:
-    posteriors = []
-    for covariance, strength, weights in errors:
-        posterior, noise = posterior_covariance(covariance, strength, runs[spread_rows(len(runs), _MOST_RUNS)], points)
-        posteriors.append((posterior, noise, weights / (abs(posterior.diagonal()).mean() + noise / len(runs))))
-    return pick_runs(posteriors, points, count)
+def _pick(processes: list[_Process], frames: list[Frame], points: Array, count: int) -> Array:
+    posteriors, rows = [], spread_rows(len(frames[0].inputs), _MOST_RUNS)
+    for frame, covariance, strength, weights in processes:
+        posterior, noise = posterior_covariance(covariance, strength, frames[frame].inputs[rows], frames[frame](points))
+        posteriors.append((posterior, noise, weights / (abs(posterior.diagonal()).mean() + noise / len(rows))))
+    return pick_runs(posteriors, frames[0](points), count)
