@@ -65,8 +65,9 @@ def has_levels(n_rows: int, distinct: Any, lone: Any, whole: Any) -> Any:
 def presses_on_zero(values: Array) -> Array:
     """For each column of (N, k) values: whether it is never negative, and its shape says that it cannot be.
 
-    It may be piled on zero, cut off there or skewed against it, more normal as a square root, or flat. A bell that merely has no negative
-    row, as a safety margin has, is none of these. Each test mistakes a bell about once in a hundred times.
+    It may be piled on zero, cut off there or skewed against it, more normal as a square root, or flat.
+    A bell that merely has no negative row, as a safety margin has, is none of these.
+    Each test mistakes a bell about once in a hundred times.
     """
     count = len(values)
     scaled = values / np.maximum(abs(values).max(axis=0), 1e-300)

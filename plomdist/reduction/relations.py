@@ -40,6 +40,32 @@ class Relation:
         return f"{' '.join(shown).removeprefix('+ ')} = {self.constant + 0.0:.6g}"
 
 
+@dataclass(frozen=True)
+class Shares(Relation):
+    """Terms that are never negative. Each later member takes a piece of what is left, and the first gets the rest."""
+
+    certain: float  # the odds that stand for taking all that is left
+
+    @classmethod
+    def of(cls, relation: Relation, table: Array) -> "Shares":
+        odds = cls(**vars(relation), certain=np.inf).odds(table)
+        certain = np.inf if np.isfinite(odds).all() else 2 * odds[np.isfinite(odds)].max(initial=1)
+        return cls(**vars(relation), certain=certain)
+
+    def odds(self, table: Array) -> Array:
+        """(rows, members − 1): each later member's piece, over what it leaves."""
+        terms = np.roll(table[:, self.members] * self.coefficients, -1, axis=1)
+        pieces, left = terms[:, :-1], np.cumsum(terms[:, ::-1], axis=1)[:, -2::-1]
+        return np.divide(pieces, left, out=np.where(pieces > 0, self.certain, 0), where=left > 0)
+
+    def shares(self, odds: Array) -> Array:
+        """(rows, members), the inverse of `odds`."""
+        leaves = np.where(odds < self.certain, 1 / (1 + odds), 0)
+        left = np.cumprod(np.column_stack([np.full(len(odds), self.constant), leaves]), axis=1)
+        pieces = left[:, :-1] * np.where(odds < self.certain, odds * leaves, 1)
+        return np.column_stack([left[:, -1], pieces]) / self.coefficients
+
+
 def rounding_errors(table: Array) -> Array:
     """(k,) rms error of each column, judging by the digits that its values have."""
     errors = np.empty(table.shape[1])

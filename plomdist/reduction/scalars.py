@@ -8,7 +8,7 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.errors import PlomError
 from plomdist.reduction.domains import Domain, find_domain, presses_on_zero
-from plomdist.reduction.relations import Relation, find_relation, rounding_errors
+from plomdist.reduction.relations import Relation, Shares, find_relation, rounding_errors
 
 _MOST_ROWS = 2000  # on which relations are sought; all rows must then obey them
 
@@ -64,33 +64,33 @@ class Declared:
 class Scalars:
     """A map between a table (N, k) and its free variables (N, len(free)).
 
-    A one-hot group is one variable, in its second member's place. Shares are ratios to their largest member,
+    A one-hot group is one variable, in its second member's place. Shares are the odds of breaking a stick,
     which keeps their signs. Any other relation derives its first member.
     """
 
     domains: list[Domain]  # of the table's columns
     free: Array  # the columns that stand for the variables
     one_hot: list[Relation] = field(default_factory=list)
-    shares: list[Relation] = field(default_factory=list)
+    shares: list[Shares] = field(default_factory=list)
     derived: list[Relation] = field(default_factory=list)
     orders: list[tuple[int, int]] = field(default_factory=list)
     guessed: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # columns whose sign was inferred
 
     @property
     def relations(self) -> list[Relation]:
-        return self.one_hot + self.shares + self.derived
+        return [*self.one_hot, *self.shares, *self.derived]
 
     def variables(self, table: Array) -> Array:
         table = table.copy()
         for group in self.one_hot:
             table[:, group.members[1]] = table[:, group.members].argmax(axis=1)
         for group in self.shares:
-            table[:, group.members[1:]] /= table[:, group.members[:1]]
+            table[:, group.members[1:]] = group.odds(table)
         return table[:, self.free]
 
     def columns_of(self, free: Array) -> Array:
         """The columns that these of `free` stand for."""
-        groups = [group.members for group in self.one_hot + self.shares if np.isin(group.members[1:], free).any()]
+        groups = [group.members for group in [*self.one_hot, *self.shares] if np.isin(group.members[1:], free).any()]
         whole = [members for members in groups if np.isin(np.intersect1d(members, self.free), free).all()]
         return np.unique(np.concatenate([free, *whole]))
 
@@ -111,8 +111,7 @@ class Scalars:
         for group in self.one_hot:
             table[:, group.members] = table[:, group.members[1:2]] == np.arange(len(group.members))
         for group in self.shares:
-            table[:, group.members[0]] = 1
-            table[:, group.members] *= (group.constant / (table[:, group.members] @ group.coefficients))[:, None]
+            table[:, group.members] = group.shares(table[:, group.members[1:]])
         for relation in reversed(self.derived):
             values = relation.derive(table)
             table[:, relation.members[0]] = np.rint(values) if self.domains[relation.members[0]].whole else values
@@ -120,7 +119,7 @@ class Scalars:
 
     def _put_in_order(self, table: Array) -> Array:
         """Exchange values that are out of order, which reflects the law in that boundary. Other faults are marked."""
-        related = {int(member) for relation in self.shares + self.derived for member in relation.members}
+        related = {int(member) for relation in [*self.shares, *self.derived] for member in relation.members}
         exchanged = [pair for pair in self.orders if self._are_alike(*pair)]
         for _ in range(len(exchanged)):
             moved = 0
@@ -196,12 +195,12 @@ def _with_relations(table: Array, domains: list[Domain], declared: Declared) -> 
             continue
         values, apart = table[:, relation.members], not grouped & set(relation.members.tolist())
         are_shares = apart and relation.is_of_shares and values.min() >= 0
-        largest = int((values.min(axis=0) * relation.coefficients).argmax())
+        largest = int(((values.min(axis=0) + 1e-3 * values.mean(axis=0)) * relation.coefficients).argmax())
         if are_shares and np.isin(values, (0, 1)).all() and relation.constant == 1:
             scalars.one_hot.append(relation)
-        elif are_shares and values[:, largest].min() > 0 and not any(_steps(domains[i]) for i in relation.members):
+        elif are_shares and not any(_steps(domains[i]) for i in relation.members):
             relation = relation.led_by(largest)
-            scalars.shares.append(relation)
+            scalars.shares.append(Shares.of(relation, table))
         else:
             relation = relation.led_by(_most_dependent(relation, values, domains, grouped | inputs))
             scalars.derived.append(relation)
@@ -209,7 +208,7 @@ def _with_relations(table: Array, domains: list[Domain], declared: Declared) -> 
             own = domains[lead]
             low, high = own.levels[[0, -1]] if len(own.levels) else (own.low, own.high)
             scalars.domains[lead] = Domain(low, high, whole=own.whole)
-        grouped = {int(member) for group in scalars.one_hot + scalars.shares for member in group.members}
+        grouped = {int(member) for group in [*scalars.one_hot, *scalars.shares] for member in group.members}
         free.remove(relation.members[0])
     unused = [int(member) for group in scalars.one_hot for member in group.members[2:]]
     leads = [int(relation.members[0]) for relation in scalars.relations]

@@ -64,6 +64,14 @@ def test_shares_sum_to_one_and_keep_their_signs(r, concentration, digits):
     assert_moments_agree(free, data)
 
 
+def test_shares_that_are_each_often_zero_keep_their_zeros(r):
+    sizes = r.gamma(1, size=(400, 4)) * (r.random((400, 4)) < 0.6)
+    data = (sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1e-300))[sizes.any(axis=1)]
+    samples = draw(data)
+    assert samples.min() == 0 and abs(samples.sum(axis=1) - 1).max() < 1e-12
+    np.testing.assert_allclose((samples == 0).mean(axis=0), (data == 0).mean(axis=0), atol=0.05)
+
+
 def test_a_total_stays_the_sum_of_its_parts(r):
     parts = np.column_stack([r.lognormal(0, 1, 200), r.poisson(3, 200), r.normal(size=200)])
     samples = draw(np.column_stack([parts, parts @ [1, 2.5, -1] + 7]), Moments(3, mean=17))

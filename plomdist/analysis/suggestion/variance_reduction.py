@@ -3,7 +3,8 @@
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.laws.regression.covariance import Covariance, inverse_root, squared_distances
+from plomdist.laws.regression.covariance import Covariance, inverse_root
+from plomdist.linalg import squared_distances
 
 _ROUNDING = 1e-11  # of the prior variance; a smaller noise is lost in the factorisation
 _CLEARED = 0.25  # the share of the candidates that are passed over for lying beside a pick

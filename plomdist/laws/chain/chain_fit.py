@@ -30,11 +30,12 @@ def fit_chain_law(training: Training, pool: Engine) -> ChainLaw:
     fitted = pool.map(fit_link, plans, training, scales, label="Regressions")
     links, germs = [part.link for part in fitted], np.hstack([part.germs for part in fitted])
     owners = np.concatenate([link.columns[: len(link.sizes)] for link in links])
-    # A kernel density would blur an input for the sake of a residual too small to matter.
-    matters = np.concatenate([np.full(len(link.sizes), link.unexplained > _SMALL_ERROR) for link in links])
-    joined = np.flatnonzero(matters & (owners < len(training.domains) + _MOST_JOINED))
-    groups = [joined[group] for group in pool.once(independent_groups, germs[:, joined])]
-    groups += list(np.setdiff1d(np.arange(len(owners)), joined)[:, None])
+    # A kernel density would blur an input for the sake of a tiny residual, so those are partitioned apart.
+    errors = np.concatenate([np.full(len(link.sizes), link.unexplained) for link in links])
+    kinds = np.where(owners < len(training.domains) + _MOST_JOINED, errors > _SMALL_ERROR, -1)
+    groups = list(np.flatnonzero(kinds < 0)[:, None])
+    for members in (np.flatnonzero(kinds == kind) for kind in (1, 0)):
+        groups += [members[group] for group in pool.once(independent_groups, germs[:, members])]
     several = [group for group in groups if len(group) > 1]
     mixtures = pool.map(fit_mixture, [germs[:, group] for group in several])
 
@@ -69,7 +70,7 @@ def _plan(training: Training) -> tuple[list[Scale], list[int], list[Plan]]:
     for count, place in enumerate(inputs):
         parents = screen.parents(np.array([place]), [], inputs[:count], most) if count else []
         # Many pairs of inputs are tried, so a weak dependence is left to the stricter test of the partition.
-        is_strong = parents and _explained(screen, place, parents) > 20 / len(variables)
+        is_strong = parents and screen.explained(place, parents) > 20 / len(variables)
         plans.append(Plan(np.array([place]), inputs[:count][-_MOST_INPUTS:] if is_strong else [], []))
     outputs = screen.order(inputs, [place for place in range(n_scalars) if place not in inputs])
     starts = [n_scalars + start for start in _BAND_STARTS if start < n_components]
@@ -83,11 +84,6 @@ def _plan(training: Training) -> tuple[list[Scale], list[int], list[Plan]]:
         plans.append(Plan(columns, given, others))
         earlier += [place for place in columns.tolist() if place < len(scales)]
     return scales, inputs, plans
-
-
-def _explained(screen: Screen, place: int, parents: list[int]) -> float:
-    terms, values = screen.terms[:, screen.blocks[parents].ravel()], screen.terms[:, place]
-    return float(values @ terms @ np.linalg.lstsq(terms, values, rcond=1e-6)[0])
 
 
 def _with_matched_links(law: ChainLaw, training: Training) -> ChainLaw:

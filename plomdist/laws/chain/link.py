@@ -10,7 +10,7 @@ from plomdist.laws.quantiles import Quantiles, fit_quantiles
 from plomdist.laws.regression.predictor import Predictor
 from plomdist.laws.scale import Scale
 
-_FAINT_NOISE = 2e-3  # of a variable's spread
+_FAINT_NOISE = 1e-6  # of a variable's spread
 _LARGE_ERRORS = (0.15, 0.3)
 _MOST_SHAPED = 8  # the residuals of a wider band of components are taken as normal
 
@@ -106,7 +106,7 @@ def with_residuals(link: Link, predicted: Array, held_out: Array, freedom: Array
     for place, shape in enumerate(shapes):
         germs[:, place] = shape.scores_of(residuals[:, place], rng)
         log_slopes[:, place] += shape.log_slopes(germs[:, place])
-    if (kept * np.sqrt((held_out**2).mean(axis=0))).max() < _FAINT_NOISE and link.predictor:
+    if link.predictor and (kept.max() < 0.3 or link.unexplained < _FAINT_NOISE):
         return link, np.zeros((count, 0)), -(log_slopes + germs**2 / 2 + np.log(2 * np.pi) / 2).sum(axis=1)
     return replace(link, level=level, sizes=kept * spreads, shapes=shapes), germs, -log_slopes.sum(axis=1)
 

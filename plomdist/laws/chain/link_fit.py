@@ -68,7 +68,7 @@ def fit_link(plan: Plan, training: Training, scales: list[Scale]) -> FittedLink:
             continue
         found = _regress(parents, predictors[rows], values[rows], scale)
         best = found if best is None or found.loss < best.loss - 2 / len(rows) ** 0.5 else best
-        if _error(best.held_out, best.coordinates) < _DECIDED:
+        if _error(best.held_out * np.sqrt(best.freedom), best.coordinates) < _DECIDED * (1.05 - best.freedom.mean()):
             break
     if best is None or _error(best.held_out, best.coordinates) > 1 - 2 / len(values):
         return _fit_root(plan.columns, values, scale, training.open_ends)

@@ -20,7 +20,7 @@ class Screen:
         terms -= terms.mean(axis=0)
         terms /= np.maximum(np.linalg.norm(terms, axis=0), 1e-12)
         self.count, self.terms = len(rows), terms
-        self.blocks = np.arange(n_parents)[:, None] + [0, rows.shape[1], rows.shape[1] + n_parents]
+        self.blocks: Array = np.arange(n_parents)[:, None] + [0, rows.shape[1], rows.shape[1] + n_parents]
 
     def order(self, first: list[int], others: list[int]) -> list[int]:
         """`others`, the one that is best predicted from `first` and those before it always next."""
@@ -31,6 +31,11 @@ class Screen:
             ordered.append(waiting.pop(int(left.diagonal()[waiting].argmin())))
             left = _regressed_on(left, self.blocks[ordered[-1]], 0.01)
         return ordered
+
+    def explained(self, place: int, parents: list[int]) -> float:
+        """The share of a coordinate's variance that these parents explain."""
+        terms, values = self.terms[:, self.blocks[parents].ravel()], self.terms[:, place]
+        return float(values @ terms @ np.linalg.lstsq(terms, values, rcond=1e-6)[0])
 
     def parents(self, columns: Array, given: list[int], candidates: list[int], most: int) -> list[int]:
         """Those `candidates` that tell of `columns` beyond `given` and beyond chance, by forward selection."""
