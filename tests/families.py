@@ -85,11 +85,11 @@ def feasible_problem(seed, most_rows=2000):
     return family, data, plomdist.Moments(chosen, shifted, stretched)
 
 
-def successive_correlation(rows, n_rows, chains=1):
+def successive_correlation(rows, n_rows):
     """Between a chain's successive matrices, of the rows' departures from their own means."""
     matrices = rows[: len(rows) // n_rows * n_rows].reshape(-1, n_rows, rows.shape[1])
     motion = matrices - matrices.mean(axis=0)
-    return (motion[chains:] * motion[:-chains]).mean() / (motion**2).mean()
+    return (motion[1:] * motion[:-1]).mean() / (motion**2).mean()
 
 
 def whitener(data):

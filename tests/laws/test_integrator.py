@@ -3,22 +3,22 @@
 import os
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
+import array_api_strict
 import numpy as np
 import pytest
 from families import make
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from plomdist.laws.reduced.chain import Integrator, Leg
-from plomdist.laws.reduced.features import Tilt
-from plomdist.laws.reduced.law import untilted_law
 from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from plomdist import PLoM, PlomError
 from plomdist.laws.noise import Noise
+from plomdist.laws.reduced import reference
+from plomdist.laws.reduced.cloud import make_cloud
+from plomdist.laws.reduced.isde import Integrator
 from plomdist.laws.reduced.kde import bandwidths, kernel_means
 from plomdist.laws.reduced.kernels import weighted_means
 from plomdist.laws.reduced.subspace import Subspace
@@ -43,7 +43,7 @@ def test_kernel_means_match_a_softmax_at_any_shape(n_points, n_centres, width, v
 def test_the_kernel_is_right_on_a_processor_without_wide_vectors(tmp_path):
     environment = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     script = "import test_integrator as t, plomdist.laws.reduced.simd as s; print(s.LANES);"
-    script += "t.test_the_plain_step_is_appendix_b(55, 0.3)"
+    script += "t.test_the_vector_code_takes_the_references_steps(70, 4, 55, True)"
     done = subprocess.run(
         [sys.executable, "-c", script], env=environment, cwd=Path(__file__).parent, capture_output=True, text=True
     )
@@ -73,7 +73,7 @@ def test_bandwidths_are_the_papers():
     np.testing.assert_allclose(bandwidths(200, 193), (0.9544, 0.6913), atol=1e-4)
 
 
-def appendix_b(eta, g, u, v, increments, dt, f0, tilt):
+def appendix_b(eta, g, u, v, increments, dt, f0):
     """Columns are samples, as in the paper; g is not orthonormal."""
     nu, n = eta.shape
     s = (4 / (n * (2 + nu))) ** (1 / (nu + 4))
@@ -85,7 +85,7 @@ def appendix_b(eta, g, u, v, increments, dt, f0, tilt):
         for point in u.T:
             gaps = s_hat / s * eta - point[:, None]
             weights = np.exp(-(gaps**2).sum(axis=0) / (2 * s_hat**2))
-            columns.append(gaps @ weights / weights.sum() / s_hat**2 - tilt.linear - tilt.quadratic @ point)
+            columns.append(gaps @ weights / weights.sum() / s_hat**2)
         return np.column_stack(columns)
 
     z, y = u @ a, v @ a
@@ -97,27 +97,38 @@ def appendix_b(eta, g, u, v, increments, dt, f0, tilt):
 
 
 @pytest.mark.parametrize("size", [6, 55, 70])
-@pytest.mark.parametrize("strength", [0.0, 0.3])
-def test_the_plain_step_is_appendix_b(size, strength):
+def test_the_reference_step_is_appendix_b_on_any_arrays(size):
     rng = np.random.default_rng(size)
-    model = PLoM(n_basis=size, epsilon=0.8, balance=False).fit(make("skewed", 70, 4))
+    model = PLoM(n_basis=size, epsilon=0.8, balance=False).fit(make("gaussian", 70, 4))
     eta = model.latent_
     kernel = np.exp(-((eta[:, None] - eta) ** 2).sum(axis=2) / (4 * 0.8))
     values, vectors = np.linalg.eig(kernel / kernel.sum(axis=1, keepdims=True))
     g = vectors.real[:, np.argsort(-values.real)[:size]]
-    square = rng.normal(size=(4, 4))
-    tilt = Tilt(strength * rng.normal(size=4), strength * square @ square.T, [])
-    velocity, shocks, dt = rng.normal(size=(70, 4)), rng.normal(size=(5, 4, 70)), 0.16
-    expected = appendix_b(eta.T, g, eta.T, velocity.T, np.sqrt(dt) * shocks, dt, 1.5, tilt)
+    velocity, shocks, dt = rng.normal(size=(70, 4)), rng.normal(size=(5, 70, 4)), 0.16
+    expected = appendix_b(eta.T, g, eta.T, velocity.T, np.sqrt(dt) * shocks.mT, dt, 1.5)
 
-    subspace = Subspace.spanned_by(model.fitted.diffusion.vectors)
-    law = replace(untilted_law(eta, subspace, False, False, weighted_means), tilt=tilt)
-    cloud = Integrator(Leg(law, Timing(dt, 1.5, 0, 5), 0, 1, ()), np.stack([0 * eta, subspace.project(velocity)]))
-    noise = shocks if subspace.complement else shocks @ subspace.vectors
-    position = np.empty((70, 4), np.float32)
-    cloud.advance(noise[None].astype(np.float32), position[None])
-    np.testing.assert_allclose(position, expected[0].T, atol=2e-5)
-    np.testing.assert_allclose(cloud.state[1], expected[1].T, atol=5e-5)
+    cloud = model.fitted.generator(None).law.cloud
+    state = [array_api_strict.asarray(part) for part in (cloud.rest, cloud.subspace.project(velocity))]
+    for shock in shocks:
+        state = reference.step(cloud, Timing(dt, 1.5, 0, 5), *state, array_api_strict.asarray(shock))
+    for found, wanted in zip(state, expected, strict=True):
+        np.testing.assert_allclose(np.from_dlpack(found), wanted.T, atol=1e-7)
+
+
+@pytest.mark.parametrize("balance", [False, True])
+@pytest.mark.parametrize(("n_rows", "width", "size"), [(70, 4, 6), (70, 4, 55), (33, 1, 33), (97, 41, 43)])
+def test_the_vector_code_takes_the_references_steps(n_rows, width, size, balance):
+    rng = np.random.default_rng(size)
+    subspace = Subspace.spanned_by(np.linalg.qr(rng.normal(size=(n_rows, size)))[0])
+    cloud = make_cloud(rng.normal(size=(n_rows, width)), subspace, balance, False, weighted_means)
+    timing, shocks = Timing(0.16, 1.5, 0, 5), rng.normal(size=(5, n_rows, width))
+    state = cloud.rest, subspace.project(rng.normal(size=(n_rows, width)))
+    chain, found = Integrator(cloud, timing, *state), np.empty((1, n_rows, width), np.float32)
+    noise = shocks.mT if subspace.complement else shocks.mT @ subspace.vectors
+    chain.advance(np.ascontiguousarray(noise[None], np.float32), found)
+    for shock in shocks:
+        state = reference.step(cloud, timing, *state, shock)
+    np.testing.assert_allclose(found[0], state[0], atol=5e-5)
 
 
 @pytest.mark.parametrize("softest", [0.2, 1.0, 9.0])

@@ -1,4 +1,4 @@
-"""Unconstrained samples: their moments, their manifold, and that they are real draws."""
+"""The papers' law without constraints: their moments, their manifold, and that they are real draws."""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +6,7 @@ import pytest
 from families import FAMILIES, make, successive_correlation, whitener
 from scipy import stats
 
-from plomdist import PLoM, PlomError, listening
+from plomdist import PLoM, PlomError
 from plomdist.laws.reduced.kde import bandwidths
 from plomdist.problems import helix
 
@@ -23,11 +23,11 @@ def keeps_moments(data, rows):
 @pytest.mark.parametrize("family", [*FAMILIES, "wide", "ap1", "table"])
 def test_samples_keep_the_datas_moments_and_are_fresh_draws(family):
     data = make(family, seed=11)
-    learned = PLoM().fit(data).sample(max(40_000, 100 * len(data)))
+    learned = PLoM(law="reduced").fit(data).sample(max(40_000, 100 * len(data)))
     rows, diagnostics = learned.to_numpy(), learned.diagnostics
     assert keeps_moments(data, rows)
     assert diagnostics.correction < 0.03, "the last correction must not be what keeps them"
-    assert abs(successive_correlation(whitener(data)(rows), len(data), diagnostics.chains)) < 0.3
+    assert abs(successive_correlation(whitener(data)(rows), len(data))) < 0.3
 
 
 @pytest.mark.parametrize(("family", "variance"), [("gaussian", 0.003), ("ap1", 0.7), ("table", 0.63)])
@@ -41,7 +41,7 @@ def test_the_papers_sampler_shrinks_and_the_check_rejects_it(family, variance):
 @pytest.mark.parametrize(("family", "published"), [("ap1", 0.014), ("table", 0.028)])
 def test_concentration_is_near_the_published(family, published):
     data = make(family)
-    learned, whiten = PLoM().fit(data).sample(100 * len(data)), whitener(data)
+    learned, whiten = PLoM(law="reduced").fit(data).sample(100 * len(data)), whitener(data)
     moves = whiten(learned.to_numpy()).reshape(100, len(data), -1) - whiten(data)
     concentration = (moves**2).sum() / 100 / (whiten(data) ** 2).sum()
     assert published / 2 < concentration < published * 2
@@ -52,26 +52,26 @@ def test_concentration_is_near_the_published(family, published):
 def test_samples_stay_on_a_thin_curve(n_rows, noise):
     data = helix.training_set(n_rows, noise, seed=5)
     thickness = helix.distance(data).mean()
-    assert helix.distance(PLoM().fit(data).sample(5000).to_numpy()).mean() < 3 * thickness
+    assert helix.distance(PLoM(law="reduced").fit(data).sample(5000).to_numpy()).mean() < 3 * thickness
 
 
 def test_the_whole_basis_samples_the_kde_itself():
     data = make("clustered", 120, 1, seed=3)
-    learned = PLoM(n_basis=120, balance=False).fit(data).sample(60_000)
+    learned = PLoM(n_basis=120, balance=False).fit(data).sample(60_000, chains=10)
     silverman, width = bandwidths(120, 1)
     centres = learned.model.latent_[:, 0] * width / silverman
     grid = np.linspace(-3, 3, 61)
     exact = stats.norm.cdf(grid[:, None], centres, width).mean(axis=1)
     below = (learned.latent.reshape(-1, 120, 1) <= grid).mean(axis=1)
     chains = learned.diagnostics.chains
-    per_chain = np.array([below[chain::chains].mean(axis=0) for chain in range(chains)])
+    per_chain = np.array([chain.mean(axis=0) for chain in np.array_split(below, chains)])
     error = per_chain.std(axis=0, ddof=1).max() / np.sqrt(chains)
     assert abs(below.mean(axis=0) - exact).max() < 5 * error < 0.03
 
 
 def test_few_samples_are_a_start_of_more_and_not_forced_to_the_mean():
     data = make("gaussian", 50)
-    model = PLoM().fit(data)
+    model = PLoM(law="reduced").fit(data)
     one, some = model.sample(1), model.sample(777)
     assert one.to_numpy().shape == (1, 3) and len(some) == 777
     np.testing.assert_array_equal(one.to_numpy()[0], some.to_numpy(rows=0)[0])
@@ -80,7 +80,7 @@ def test_few_samples_are_a_start_of_more_and_not_forced_to_the_mean():
 
 
 def test_a_drawn_seed_is_recorded():
-    model = PLoM().fit(make("gaussian", 50))
+    model = PLoM(law="reduced").fit(make("gaussian", 50))
     first = model.sample(10, seed=None)
     np.testing.assert_array_equal(model.sample(10, seed=first.settings["seed"]).latent, first.latent)
     assert model.sample(10, seed=None).settings["seed"] != first.settings["seed"]
@@ -89,21 +89,15 @@ def test_a_drawn_seed_is_recorded():
 @pytest.mark.parametrize("chains", [1, 7, 10_000])
 def test_any_number_of_chains_up_to_one_per_matrix(chains):
     data = make("skewed", 200)
-    learned = PLoM().fit(data).sample(20_000, chains=chains)
+    learned = PLoM(law="reduced").fit(data).sample(20_000, chains=chains)
     assert learned.diagnostics.chains == min(chains, 100)
     assert keeps_moments(data, learned.to_numpy()) and learned.diagnostics.correction < 0.03
 
 
-def test_idle_workers_are_mentioned():
-    messages = []
-    with listening(lambda label, done, total: messages.append(label)):
-        PLoM().fit(make("gaussian")).sample(100, engine=5)
-    assert any("3 of 5 workers idle" in message for message in messages)
-
-
-def test_rows_and_columns_expand_on_demand():
+@pytest.mark.parametrize("law", ["reduced", "auto"])
+def test_rows_and_columns_expand_on_demand(law):
     frame = pd.DataFrame(make("mixed-unit", 40, 4), columns=list("abcd"))
-    model = PLoM().fit(frame)
+    model = PLoM(law=law).fit(frame)
     learned = model.sample(1000)
     whole = learned.to_numpy()
     model.fit(frame * 2)
@@ -132,4 +126,4 @@ def test_rows_and_columns_expand_on_demand():
 )
 def test_bad_arguments_are_refused(arguments):
     with pytest.raises(PlomError):
-        PLoM().fit(make("gaussian", 20)).sample(**{"n_samples": 5, **arguments})
+        PLoM(law="reduced").fit(make("gaussian", 20)).sample(**{"n_samples": 5, **arguments})

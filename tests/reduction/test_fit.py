@@ -17,7 +17,7 @@ from plomdist.reduction import passes as reduce
 
 
 def rebuilt(model):
-    return model.basis.take(np.arange(len(model.columns))).expand(model.latent_)
+    return model.basis.take(np.arange(len(model.columns))).expand(model.fitted.coordinates)
 
 
 def transition_spectrum(eta, epsilon):
@@ -42,7 +42,7 @@ def test_pca_is_that_of_the_scaled_data(n_rows, n_columns, tolerance, seed):
     scaled = (data - data.min(0)) / np.ptp(data, axis=0)
     variances = np.linalg.svd(scaled - scaled.mean(0), compute_uv=False) ** 2 / (n_rows - 1)
     count = next(k for k in range(1, 99) if variances[k:].sum() <= tolerance * variances.sum())
-    model = PLoM(pca_tol=tolerance).fit(data)
+    model = PLoM(pca_tol=tolerance, law="reduced").fit(data)
     assert model.n_components_ == count
     np.testing.assert_allclose(model.pca_variances_[:count], variances[:count], rtol=1e-5)
     np.testing.assert_allclose(np.atleast_2d(np.cov(model.latent_.T)), np.eye(count), atol=1e-6)
@@ -66,7 +66,7 @@ LAYOUTS = {
 def test_any_chunking_gives_the_fit_of_the_array(tmp_path, monkeypatch, shape, layout):
     data = np.random.default_rng(0).normal(size=shape)
     data[:, 3], data[:, 5] = 0.1, data[:, 5] > 0
-    whole = PLoM().fit(data)
+    whole = PLoM(law="reduced").fit(data)
     monkeypatch.setattr(blocks, "_BLOCK_NUMBERS", 1000)
     monkeypatch.setattr(blocks, "_LARGEST_BLOCK_NUMBERS", 2000)
     zarr.create_array(
@@ -76,7 +76,7 @@ def test_any_chunking_gives_the_fit_of_the_array(tmp_path, monkeypatch, shape, l
         config={"write_empty_chunks": True},
         **LAYOUTS[layout](shape),
     )
-    model = PLoM().fit(tmp_path / "data.zarr", store=tmp_path / "model.zarr")
+    model = PLoM(law="reduced").fit(tmp_path / "data.zarr", store=tmp_path / "model.zarr")
     shutil.rmtree(tmp_path / "data.zarr")
     np.testing.assert_allclose(model.latent_, whole.latent_, atol=1e-8)
     np.testing.assert_allclose(rebuilt(model), data, atol=1e-10)
@@ -93,7 +93,7 @@ def test_memory_does_not_grow_with_the_columns(tmp_path):
         for row in range(40):
             data[row] = rng.random(n_columns)
         tracemalloc.start()
-        PLoM().fit(data, engine=1, store=tmp_path / f"{n_columns}.zarr")
+        PLoM(law="reduced").fit(data, engine=1, store=tmp_path / f"{n_columns}.zarr")
         try:
             return tracemalloc.get_traced_memory()[1]
         finally:
@@ -105,9 +105,9 @@ def test_memory_does_not_grow_with_the_columns(tmp_path):
 @pytest.mark.parametrize(("unit", "kind"), [(1.0, "float32"), (1e-40, "float64")])
 def test_a_large_truncated_basis_is_single_precision_if_its_units_allow(monkeypatch, unit, kind):
     data = make("wide") * unit
-    exact = PLoM(1e-4).fit(data)
+    exact = PLoM(1e-4, law="reduced").fit(data)
     monkeypatch.setattr(reduce, "_SINGLE_NUMBERS", 1000)
-    model = PLoM(1e-4).fit(data)
+    model = PLoM(1e-4, law="reduced").fit(data)
     assert model.basis.vectors.dtype == kind
     np.testing.assert_allclose(rebuilt(model), rebuilt(exact), atol=1e-5 * unit)
 
@@ -116,14 +116,14 @@ def test_one_column_beside_a_large_field_keeps_its_variance():
     rng = np.random.default_rng(0)
     data = np.outer(rng.normal(size=12), np.linspace(1, 2, 3_000_000))
     data[:, 0] = rng.normal(size=12)
-    assert PLoM().fit(data).sample(20_000).std(0) == pytest.approx(data[:, 0].std(ddof=1), rel=1e-3)
+    assert PLoM(law="reduced").fit(data).sample(20_000).std(0) == pytest.approx(data[:, 0].std(ddof=1), rel=1e-3)
 
 
 @pytest.mark.parametrize(
     "data", [make("ap1"), make("helix", 400), make("gaussian", 900, 5), make("heavy-tailed", 700, 3)]
 )
 def test_epsilon_is_where_equation_88_settles(data):
-    model = PLoM().fit(data)
+    model = PLoM(law="reduced").fit(data)
     eta, epsilon, size = model.latent_, model.epsilon_, model.n_basis_
     assert size == model.n_components_ + 2
     assert [equation_88(eta, factor * epsilon) for factor in (1.03, 1.2, 1.5)] == [size] * 3
@@ -134,7 +134,7 @@ def test_epsilon_is_where_equation_88_settles(data):
 def test_the_basis_spans_the_leading_eigenvectors(n_rows, epsilon):
     model = PLoM(epsilon=epsilon).fit(make("uniform", n_rows, 3))
     values, vectors = transition_spectrum(model.latent_, epsilon)
-    size, basis = model.n_basis_, model.fitted.diffusion.vectors
+    size, basis = model.n_basis_, model.fitted.recipe.diffusion.vectors
     assert (model.epsilon_, size) == (epsilon, equation_88(model.latent_, epsilon))
     np.testing.assert_allclose(model.diffusion_values_, values[:size], rtol=1e-3)
     leading = vectors[:, : size - 1] / np.linalg.norm(vectors[:, : size - 1], axis=0)
@@ -144,7 +144,7 @@ def test_the_basis_spans_the_leading_eigenvectors(n_rows, epsilon):
 def test_many_rows_never_make_a_square_matrix():
     data = make("gaussian", 8000, 5)
     tracemalloc.start()
-    PLoM().fit(data).sample(100)
+    PLoM(law="reduced").fit(data).sample(100)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 8000**2  # a byte per entry

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from plomdist import ConstraintError, Expectation, Marginal, Moments, PLoM, load
-from plomdist.reduction.shaping import Ranges, tilted_shares
+from plomdist.reduction.shaping import Ranges
 
 
 def frame(n_rows=200):
@@ -129,11 +129,5 @@ def test_confining_rises_and_stays_inside(low, width, seed):
     data = low + width * np.clip(rng.normal(0.5, 0.4, (30, 1)), 0, 1)
     ends = np.array([low]), np.array([low + width])
     ranges = Ranges.of(*ends, data.mean(0), data.std(0), data.min(0), data.max(0))
-    values = ranges.confine(low + width * np.sort(rng.standard_cauchy((200, 1)), axis=0))[0][:, 0]
+    values = ranges.confine(low + width * np.sort(rng.standard_cauchy((200, 1)), axis=0))[:, 0]
     assert low <= values[0] and values[-1] <= low + width and (np.diff(values) >= 0).all()
-
-
-def test_tilted_shares_of_a_binomial_are_binomial():
-    levels = np.arange(7.0)
-    tilted = tilted_shares(stats.binom.pmf(levels, 6, 0.3), levels[None] - 6 * 0.55)
-    np.testing.assert_allclose(tilted, stats.binom.pmf(levels, 6, 0.55), atol=1e-6)

@@ -58,7 +58,7 @@ def test_a_model_outlives_its_input(tmp_path, monkeypatch, where):
     data = scenarios.table(40, 30_000)
     expected = PLoM().fit(data).sample(50).to_numpy()
     if where == "temporary folder":
-        monkeypatch.setattr("plomdist.results.fit._BASIS_IN_MEMORY", 0)
+        monkeypatch.setattr("plomdist.results.fitting._BASIS_IN_MEMORY", 0)
     np.save(tmp_path / "data.npy", data)
     model = PLoM().fit(tmp_path / "data.npy", store=tmp_path / "model.zarr" if where == "store" else None)
     (tmp_path / "data.npy").unlink()
@@ -101,7 +101,7 @@ def test_a_changed_number_in_the_manifest_is_an_error(store):
 def test_a_large_basis_is_checked_as_it_is_read(tmp_path):
     store = tmp_path / "run.zarr"
     learned = plomdist.learn(scenarios.table(40, 60_000), store, 50)
-    shutil.copy(store / "basis/c/0/0", store / "basis/c/1/0")  # whole, but in the wrong place
+    shutil.copy(store / "modes/c/0/0", store / "modes/c/1/0")  # whole, but in the wrong place
     for action in (
         learned.to_numpy,
         learned.mean,
@@ -111,16 +111,16 @@ def test_a_large_basis_is_checked_as_it_is_read(tmp_path):
     ):
         with pytest.raises(PlomError, match="damaged"):
             action()
-    (store / "basis/c/1/0").unlink()
+    (store / "modes/c/1/0").unlink()
     with pytest.raises(PlomError, match="missing"):
         load(store)
 
 
 def test_a_newer_format_is_refused(store):
     group = json.loads((store / "zarr.json").read_text())
-    group["attributes"]["plomdist"]["format"] = 2
+    group["attributes"]["plomdist"]["format"] = 3
     (store / "zarr.json").write_text(json.dumps(group))
-    with pytest.raises(PlomError, match=r"version 2.*Upgrade"):
+    with pytest.raises(PlomError, match=r"version 3.*Upgrade"):
         load(store)
 
 
