@@ -1,5 +1,8 @@
 """The sizes beyond which a job is refused at once. docs/limits.md explains them."""
 
+import shutil
+from pathlib import Path
+
 from plomdist.checks import size_text
 from plomdist.errors import PlomError
 from plomdist.memory import free_memory
@@ -21,3 +24,10 @@ def refuse_over(limit: int, count: int, what: str, remedy: str) -> None:
 def require_memory(n_bytes: float, what: str, remedy: str) -> None:
     if n_bytes > 1e8 and n_bytes > (free := free_memory()):
         raise PlomError(f"{what} would take {size_text(n_bytes)} of memory, and {size_text(free)} is free. {remedy}")
+
+
+def require_disk(n_bytes: float, folder: Path, what: str, remedy: str) -> None:
+    """What an earlier attempt wrote in `folder` counts towards `n_bytes`."""
+    written = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+    if n_bytes - written > (free := shutil.disk_usage(folder).free):
+        raise PlomError(f"{what} would take {size_text(n_bytes)} of disk, and {size_text(free)} is free. {remedy}")

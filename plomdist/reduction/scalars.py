@@ -74,6 +74,7 @@ class Scalars:
     shares: list[Shares] = field(default_factory=list)
     derived: list[Relation] = field(default_factory=list)
     orders: list[tuple[int, int]] = field(default_factory=list)
+    strict_orders: list[tuple[int, int]] = field(default_factory=list)  # those in which no row has a tie
     guessed: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # columns whose sign was inferred
 
     @property
@@ -132,6 +133,8 @@ class Scalars:
         possible = np.ones(len(table), bool)
         for lesser, greater in self.orders:
             possible &= table[:, lesser] <= table[:, greater]
+        for lesser, greater in self.strict_orders:
+            possible &= table[:, lesser] != table[:, greater]
         for column in related.union(*exchanged):
             possible &= self.domains[column].holds(table[:, column])
         return possible
@@ -178,7 +181,9 @@ def find_scalars(table: Array, declared: Declared) -> Scalars:
     has_no_levels = np.array([not len(domain.levels) for domain in domains], bool)
     scalars = _with_relations(table, domains, declared)
     orders = _find_orders(table, scalars.domains, declared) if declared.orders is None else declared.orders
-    return replace(scalars, orders=orders, guessed=np.flatnonzero((positive | negative) & has_no_levels))
+    strict = [(lesser, greater) for lesser, greater in orders if (table[:, lesser] < table[:, greater]).all()]
+    guessed = np.flatnonzero((positive | negative) & has_no_levels)
+    return replace(scalars, orders=orders, strict_orders=strict, guessed=guessed)
 
 
 def _with_relations(table: Array, domains: list[Domain], declared: Declared) -> Scalars:

@@ -48,11 +48,14 @@ def test_concentration_is_near_the_published(family, published):
     assert learned.diagnostics.concentration == pytest.approx(concentration, rel=0.15)  # before levels are restored
 
 
-@pytest.mark.parametrize(("n_rows", "noise"), [(400, 0.02), (400, 0.003), (150, 0.01), (1500, 0.005)])
-def test_samples_stay_on_a_thin_curve(n_rows, noise):
+@pytest.mark.parametrize(
+    ("law", "n_rows", "noise"),
+    [("reduced", 400, 0.02), ("auto", 400, 0.02), ("auto", 150, 0.01), ("auto", 1500, 0.005), ("kernels", 400, 0.003)],
+)
+def test_samples_stay_on_a_thin_curve(law, n_rows, noise):
     data = helix.training_set(n_rows, noise, seed=5)
     thickness = helix.distance(data).mean()
-    assert helix.distance(PLoM(law="reduced").fit(data).sample(5000).to_numpy()).mean() < 3 * thickness
+    assert helix.distance(PLoM(law=law).fit(data).sample(5000).to_numpy()).mean() < 3 * thickness
 
 
 def test_the_whole_basis_samples_the_kde_itself():
@@ -122,8 +125,10 @@ def test_rows_and_columns_expand_on_demand(law):
         {"engine": "mpi"},
         {"constraints": [3]},
         {"n_samples": 10**13},
+        {"n_samples": 10**15, "store": "run.zarr"},
     ],
 )
-def test_bad_arguments_are_refused(arguments):
+def test_bad_arguments_are_refused(arguments, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(PlomError):
         PLoM(law="reduced").fit(make("gaussian", 20)).sample(**{"n_samples": 5, **arguments})
