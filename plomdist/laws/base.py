@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from plomdist.arrays import Array
+from plomdist.engines import Engine
 from plomdist.laws.noise import Noise
 from plomdist.reduction.domains import Domain
 
@@ -56,6 +57,10 @@ class Law(ABC):
     def germs(self, seed: list[int], count: int) -> Array:
         """(count, germ_size), by default independent standard normal numbers."""
         return Noise(seed).draw(count, self.germ_size)
+
+    def spread_over(self, pool: Engine, batches: int, count: int) -> "Law | None":
+        """This law with `germs` worked out by all the workers, if that beats drawing `count` rows in `batches`."""
+        return None
 
     def batch_rows(self, count: int, batches: int | None) -> int:
         """How many of `count` rows one task draws: enough tasks for 64 workers, unless they would be tiny."""

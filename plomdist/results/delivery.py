@@ -83,7 +83,7 @@ def deliver(delivery: Delivery, solution: Solution, later: list[Batch], pool: En
             repr(delivery.sampler.generator.law.score),
         )
         delivery = replace(delivery, marks=Path(f"{delivery.marks}-{token[:16]}"))
-    for batches in (solution.batches, later):
+    for batches in (solution.batches, delivery.sampler.with_shared_germs(later, pool)):
         if not len(batches):
             continue
         if delivery.stored:
@@ -97,7 +97,7 @@ def deliver(delivery: Delivery, solution: Solution, later: list[Batch], pool: En
     else:
         sums["features"] = sums["features"] / delivery.count
     if delivery.stored:
-        return replace(delivery.stored, checksums=sums["checksums"].tolist()), sums
+        return pool.once(delivery.stored.as_written), sums
     return np.concatenate(parts), sums
 
 
@@ -118,14 +118,12 @@ def _write_batch(batch: Batch, delivery: Delivery) -> Sums:
     """A batch that an earlier attempt finished under the same tilt is not drawn again."""
     stored, mark = delivery.stored, Path(f"{delivery.marks}-{batch.index}.npz")
     assert stored
-    with suppress(OSError, ValueError, EOFError, BadZipFile, PlomError), np.load(mark) as saved:
+    with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile, PlomError), np.load(mark) as saved:
         sums = dict(saved)
-        replace(stored, checksums=sums["checksums"].tolist()).read_chunk(batch.index)
+        stored.read_chunk(batch.index, int(sums.pop("checksum")))
         return sums
     rows, sums = _draw_batch(batch, delivery)
-    sums["checksums"] = np.zeros(-(-delivery.count // delivery.batch_rows), np.int64)
     if len(rows):
-        sums["checksums"][batch.index] = stored.write_chunk(batch.index, rows)
-        np.savez(record := io.BytesIO(), **sums)  # type: ignore[arg-type]
+        np.savez(record := io.BytesIO(), checksum=stored.write_chunk(batch.index, rows), **sums)  # type: ignore[arg-type]
         write_atomically(mark, record.getbuffer())
     return sums

@@ -1,6 +1,7 @@
 """The sampling job: find the tilt on the first batches, deliver all, and judge what was delivered."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,18 +59,21 @@ class SamplingJob:
         self.system, self.complaints, self.notes = System.of(request.targets), list[str](), list[str]()
         law = generator.law
         is_fitted = bool(request.targets) or not law.has_normal_germs  # anything, to the rows that are drawn
-        drawn = max(request.count, law.fewest_rows() * is_fitted)
-        self.batch_rows = law.batch_rows(drawn, request.chains)
-        self.batches = [
-            Batch(index, rows.stop - rows.start) for index, rows in enumerate(slices(drawn, self.batch_rows))
-        ]
+        self.drawn = max(request.count, law.fewest_rows() * is_fitted)
+        self.batch_rows = law.batch_rows(self.drawn, request.chains)
+
+    @cached_property
+    def batches(self) -> list[Batch]:
+        return [Batch(index, rows.stop - rows.start) for index, rows in enumerate(slices(self.drawn, self.batch_rows))]
 
     def run(self, work: Workspace | None) -> Outcome:
         """With `work`, the samples go straight to its store."""
         request, law = self.request, self.generator.law
-        if not work:
-            size = 16 * request.count * self.fit.coordinates.shape[1]
-            limits.require_memory(size, "These samples", "Write them to a store (store=), or ask for fewer.")
+        size = (8 if len(self.fit.basis.scalars) else 4) * request.count * self.fit.coordinates.shape[1]
+        if work:
+            self.pool.once(limits.require_disk, size, work.result, "These samples", "Ask for fewer, or free some disk.")
+        else:
+            limits.require_memory(3 * size, "These samples", "Write them to a store (store=), or ask for fewer.")
         self._complain([f"{part.name}: {objection}" for part in request.targets for objection in part.objections])
         is_cheap = self.generator.is_linear and has_closed_form(request.targets)
         piloted = max(-(-(HELD_NUMBERS // 2 // law.germ_size if is_cheap else _PILOT_ROWS) // self.batch_rows), 4)

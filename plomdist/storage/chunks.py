@@ -65,10 +65,22 @@ class StoredArray:
         write_atomically(self._file(index), chunk.data, crc.to_bytes(4, "little"))
         return crc
 
-    def read_chunk(self, index: int) -> Array:
+    def as_written(self) -> "StoredArray":
+        """With the checksums that end its chunks, once the workers have written them all."""
+        checksums = []
+        for index in range(-(-self.shape[0] // self.chunk_rows)):
+            self._check_size(index)
+            with self._file(index).open("rb") as stream:
+                stream.seek(-4, os.SEEK_END)
+                checksums.append(int.from_bytes(stream.read(), "little"))
+        return replace(self, checksums=checksums)
+
+    def read_chunk(self, index: int, expected: int | None = None) -> Array:
+        """One chunk, which must have the `expected` checksum: by default, the one in `checksums`."""
+        expected = self.checksums[index] if expected is None else expected
         self._check_size(index)
         raw = np.fromfile(self._file(index), np.uint8)
-        if not checksum(raw[:-4]) == int.from_bytes(raw[-4:].tobytes(), "little") == self.checksums[index]:
+        if not checksum(raw[:-4]) == int.from_bytes(raw[-4:].tobytes(), "little") == expected:
             raise damaged(self._file(index), "fails its checksum, or was replaced since the store was opened")
         chunk = raw[:-4].view(self._stored_type).reshape(self.chunk_rows, *self.shape[1:])
         return chunk[: self.shape[0] - index * self.chunk_rows]

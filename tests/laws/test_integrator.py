@@ -123,7 +123,7 @@ def test_the_vector_code_takes_the_references_steps(n_rows, width, size, balance
     cloud = make_cloud(rng.normal(size=(n_rows, width)), subspace, balance, False, weighted_means)
     timing, shocks = Timing(0.16, 1.5, 0, 5), rng.normal(size=(5, n_rows, width))
     state = cloud.rest, subspace.project(rng.normal(size=(n_rows, width)))
-    chain, found = Integrator(cloud, timing, *state), np.empty((1, n_rows, width), np.float32)
+    chain, found = Integrator(cloud, timing, *state, None), np.empty((1, n_rows, width), np.float32)
     noise = shocks.mT if subspace.complement else shocks.mT @ subspace.vectors
     chain.advance(np.ascontiguousarray(noise[None], np.float32), found)
     for shock in shocks:

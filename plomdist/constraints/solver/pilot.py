@@ -38,12 +38,12 @@ class Pilot:
         self.sampler, self.plain, self.pool, self.tolerance = sampler, batches, pool, tolerance
         self.count, self.strayed, self.steps = sum(batch.count for batch in batches), False, 0
         law = sampler.generator.law
-        self.batches: Any = batches
+        self.batches: Any = sampler.with_shared_germs(batches, pool)
         self.standard = self.start = np.eye(law.germ_size + 1)  # to standard germs, and from those to untilted ones
         self.correction = 0.0
         if not law.has_normal_germs:
             if self.count * law.germ_size <= HELD_NUMBERS:
-                self.batches = pool.hold(with_germs, batches, sampler, label="Chains")
+                self.batches = pool.hold(with_germs, self.batches, sampler, label="Chains")
             self.moment = pool.sum(_germ_moment, self.batches, sampler)["moment"]
             self.standard, back, correction = pool.once(_standardising, self.moment)
             self.start, self.correction = (self.start, correction) if law.keeps_moments else (back, 0.0)

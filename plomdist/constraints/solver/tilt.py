@@ -11,6 +11,7 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.constraints.solver.system import System
+from plomdist.engines import Engine
 from plomdist.errors import ConstraintError
 from plomdist.laws.generator import Generator
 from plomdist.linalg import transformed
@@ -68,6 +69,12 @@ class Sampler:
         if batch.germs is not None and not attempt and count == batch.count:
             return batch.germs
         return self.generator.law.germs([self.seed, batch.index, attempt], count)
+
+    def with_shared_germs(self, batches: list[Batch], pool: Engine) -> list[Batch]:
+        """The batches as they are or, if they are too few for the workers, with germs that all drew together."""
+        if not (law := self.generator.law.spread_over(pool, len(batches), sum(batch.count for batch in batches))):
+            return batches
+        return [with_germs(batch, replace(self, generator=replace(self.generator, law=law))) for batch in batches]
 
     def moved_rows(self, batch: Batch, move: Array | None, count: int) -> tuple[Array, Array]:
         """So many germs, before the move, and the coordinates of their rows. Impossible rows are drawn again."""

@@ -1,6 +1,7 @@
 """One chain of the reduced ISDE (Eqs. 94–98): a pure function of its seed."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from plomdist.arrays import Array, slices
 from plomdist.laws.noise import Noise
 from plomdist.laws.reduced import kernels
 from plomdist.laws.reduced.cloud import Cloud
+from plomdist.laws.reduced.kde import Weigh
 from plomdist.laws.reduced.kernels import padded
 from plomdist.laws.reduced.timing import Timing
 
@@ -15,9 +17,10 @@ _BATCH_NUMBERS = 1 << 18
 
 
 class Integrator:
-    """A cloud in motion, from a position and a velocity, each (N, ν)."""
+    """A cloud in motion, from a position and a velocity, each (N, ν). `weigh` spreads each step over workers."""
 
-    def __init__(self, cloud: Cloud, timing: Timing, position: Array, velocity: Array) -> None:
+    def __init__(self, cloud: Cloud, timing: Timing, position: Array, velocity: Array, weigh: Weigh | None) -> None:
+        self.steps = partial(kernels.verlet_steps.py_func, weigh) if weigh else kernels.advance
         (n_rows, n_components), basis = cloud.rest.shape, cloud.subspace.vectors
         pulls = cloud.centres * ((1 - cloud.tether) * cloud.stiffest)
         self.scheme = kernels.Scheme(
@@ -39,13 +42,13 @@ class Integrator:
 
     def advance(self, noise: Array, clouds: Array) -> None:
         """Fill `clouds` with those that unit noise of shape (clouds, steps between them, *noise_shape) leads to."""
-        kernels.advance(self.scheme, self.state, self.work, noise, clouds)
+        self.steps(self.scheme, self.state, self.work, noise, clouds)
 
 
-def run_chain(cloud: Cloud, timing: Timing, seed: list[int], matrices: int) -> Array:
+def run_chain(cloud: Cloud, timing: Timing, seed: list[int], matrices: int, weigh: Weigh | None) -> Array:
     """(matrices, N, ν) float32, after the burn-in. The chain starts as in Eq. 96."""
     noise = Noise(seed)
-    chain = Integrator(cloud, timing, cloud.rest, cloud.subspace.project(noise.draw(*cloud.rest.shape)))
+    chain = Integrator(cloud, timing, cloud.rest, cloud.subspace.project(noise.draw(*cloud.rest.shape)), weigh)
     rows = np.empty((matrices, *cloud.rest.shape), np.float32)
     steps_at_once = max(1, _BATCH_NUMBERS // math.prod(chain.noise_shape))
     for batch in slices(timing.burn_in, steps_at_once):

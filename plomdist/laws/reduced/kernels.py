@@ -4,6 +4,7 @@ Clouds are float32 and transposed, one coordinate to a row, so that the lanes of
 neighbouring points. `padded` rounds their shapes up to whole tiles.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -172,16 +173,22 @@ def kick(scheme: Scheme, position: Array, velocity: Array, pull: Array, noise: A
         drift(velocity, pull, 1.0)
 
 
-@compiled
-def advance(scheme: Scheme, state: tuple, work: tuple, noise: Array, clouds: Array) -> None:
+@njit(inline="always")
+def verlet_steps(weigh: Callable[..., None], scheme: Scheme, state: tuple, work: tuple, noise: Array, clouds: Array) -> None:
     """Störmer–Verlet steps (Appendix B): `noise[i]` drives the steps that lead to `clouds[i]`."""
     (position, velocity), (pull, mass, modal) = state, work
     for index in range(len(noise)):
         for step in range(noise.shape[1]):
             drift(position, velocity, scheme.half_step)
-            weighted_means(scheme.gaussians, position, 0, pull, mass)
+            weigh(scheme.gaussians, position, 0, pull, mass)
             kick(scheme, position, velocity, pull, noise[index, step], modal)
             drift(position, velocity, scheme.half_step)
         for row in range(clouds.shape[1]):
             for k in range(clouds.shape[2]):
                 clouds[index, row, k] = position[k, row]
+
+
+@compiled
+def advance(scheme: Scheme, state: tuple, work: tuple, noise: Array, clouds: Array) -> None:
+    """`verlet_steps` in one thread."""
+    verlet_steps(weighted_means, scheme, state, work, noise, clouds)

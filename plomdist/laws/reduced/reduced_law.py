@@ -1,6 +1,6 @@
 """The papers' law. Its germs are the rows of the ISDE's clouds, in whitened principal coordinates."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -10,14 +10,16 @@ from plomdist.laws.base import Law, Training
 from plomdist.laws.reduced.cloud import Cloud, make_cloud
 from plomdist.laws.reduced.diffusion import DiffusionBasis, diffusion_basis
 from plomdist.laws.reduced.isde import run_chain
+from plomdist.laws.reduced.kde import Weigh
 from plomdist.laws.reduced.subspace import Subspace
-from plomdist.laws.reduced.tiles import weigher
+from plomdist.laws.reduced.tiles import is_long, weigher
 from plomdist.laws.reduced.timing import Timing, derive_timing
 from plomdist.laws.scale import Scale
 from plomdist.reduction.whitening import Whitening
 
 _FEWEST_MATRICES = 16  # of a chain, so that its burn-in is a small share of the work
 _BATCH_NUMBERS = 1 << 22
+_MOST_SHARED_NUMBERS = 100_000_000  # every MPI rank holds the chains whose steps are shared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +28,7 @@ class ReducedLaw(Law):
     timing: Timing
     scales: list[Scale]  # of the scalars, if the fit set any apart
     whitening: Whitening
+    weigh: Weigh | None = None  # what shares each step among the workers
 
     @property
     def is_linear(self) -> bool:
@@ -37,7 +40,7 @@ class ReducedLaw(Law):
 
     def germs(self, seed: list[int], count: int) -> Array:
         """Row i is in matrix i // N of one chain, and started from training row i % N."""
-        rows = run_chain(self.cloud, self.timing, seed, -(-count // len(self.cloud.rest)))
+        rows = run_chain(self.cloud, self.timing, seed, -(-count // len(self.cloud.rest)), self.weigh)
         return rows.reshape(-1, self.germ_size)[:count]
 
     def lift(self, germs: Array) -> Array:
@@ -45,6 +48,12 @@ class ReducedLaw(Law):
         for place, scale in enumerate(self.scales):
             variables[:, place] = scale.decode(variables[:, place])
         return variables
+
+    def spread_over(self, pool: Engine, batches: int, count: int) -> "ReducedLaw | None":
+        are_idle = pool.shares_steps and pool.workers >= 2 * batches
+        if are_idle and is_long(*self.cloud.rest.shape) and count * self.germ_size <= _MOST_SHARED_NUMBERS:
+            return replace(self, weigh=weigher(pool, *self.cloud.rest.shape))
+        return None
 
     def batch_rows(self, count: int, batches: int | None) -> int:
         matrices = -(-count // (n_rows := len(self.cloud.rest)))
