@@ -29,5 +29,6 @@ def require_memory(n_bytes: float, what: str, remedy: str) -> None:
 def require_disk(n_bytes: float, folder: Path, what: str, remedy: str) -> None:
     """What an earlier attempt wrote in `folder` counts towards `n_bytes`."""
     written = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
-    if n_bytes - written > (free := shutil.disk_usage(folder).free):
+    free = shutil.disk_usage(next(above for above in folder.parents if above.exists())).free
+    if n_bytes - written > free:
         raise PlomError(f"{what} would take {size_text(n_bytes)} of disk, and {size_text(free)} is free. {remedy}")

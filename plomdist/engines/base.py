@@ -40,6 +40,7 @@ class Engine(ABC):
 
     workers: int
     is_root = True
+    shares_steps = True  # whether a round of tasks is cheap enough to make one per integrator step
 
     @abstractmethod
     def map(self, task: Callable[..., T], items: Items, *shared: Any, label: str | None = None) -> list[T]:

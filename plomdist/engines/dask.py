@@ -37,6 +37,8 @@ Finish = Callable[[Iterable[Any], int], Any]  # from a batch's results and their
 
 
 class DaskEngine(Engine):
+    shares_steps = False
+
     def __init__(self, client: Client) -> None:
         self.client = client
         self._count_workers()

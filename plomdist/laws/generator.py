@@ -12,7 +12,7 @@ from plomdist.laws.chain.chain_fit import fit_chain_law
 from plomdist.laws.local import fit_local_law
 from plomdist.laws.reduced.diffusion import DiffusionBasis
 from plomdist.laws.reduced.reduced_law import PaperSettings, fit_reduced_law
-from plomdist.reduction.domains import without_repeats
+from plomdist.reduction.domains import dithered, without_repeats
 from plomdist.reduction.scalars import Declared, Scalars, find_scalars
 
 # The laws that `law="auto"` compares. Each takes a `Training` and an engine, and gives None where it does not apply.
@@ -95,6 +95,8 @@ class Recipe:
         inputs = self.declared.inputs
         inputs = None if inputs is None else np.flatnonzero(np.isin(scalars.free, inputs))
         domains = scalars.variable_domains(variables)
+        for place in np.flatnonzero(self.declared.continuous[scalars.free]):
+            variables[:, place] = dithered(variables[:, place], domains[place])
         return scalars, Training(
             np.hstack([variables, components[rows]]), domains, self.variances, inputs, self.open_ends
         )

@@ -53,6 +53,16 @@ def find_domain(values: Array, low: float, high: float, continuous: bool) -> Dom
     return Domain(low, high, atoms=distinct[piled], whole=whole)
 
 
+def dithered(values: Array, domain: Domain) -> Array:
+    """Of a continuous column: with equal values spread halfway to their neighbours, as if they had been rounded."""
+    distinct, labels, counts = np.unique(values, return_inverse=True, return_counts=True)
+    gaps = np.diff(distinct)
+    reach = np.minimum(np.r_[np.inf, gaps] / 2, np.r_[gaps, np.inf] / 2)
+    reach = np.minimum(reach, np.minimum(distinct - domain.low, domain.high - distinct))
+    reach[(counts == 1) | np.isin(distinct, domain.atoms)] = 0
+    return values + reach[labels] * np.random.default_rng(0).uniform(-1, 1, len(values))
+
+
 def is_whole(values: Array) -> bool:
     return bool((values == np.rint(values)).all() and abs(values).max() < 2**53)
 

@@ -71,7 +71,8 @@ class SamplingJob:
         request, law = self.request, self.generator.law
         size = (8 if len(self.fit.basis.scalars) else 4) * request.count * self.fit.coordinates.shape[1]
         if work:
-            self.pool.once(limits.require_disk, size, work.result, "These samples", "Ask for fewer, or free some disk.")
+            folder = work.result / "coordinates"
+            self.pool.once(limits.require_disk, size, folder, "These samples", "Ask for fewer, or free some disk.")
         else:
             limits.require_memory(3 * size, "These samples", "Write them to a store (store=), or ask for fewer.")
         self._complain([f"{part.name}: {objection}" for part in request.targets for objection in part.objections])

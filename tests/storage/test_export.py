@@ -24,6 +24,7 @@ from plomdist.data.columns import Columns, Coordinate, Field
 from plomdist.storage.export import arrangement
 from plomdist.storage.export import writing as export
 from plomdist.storage.export.table_files import csv_lines
+from plomdist.storage.row_view import RowView
 
 NAMES = ["=1+1", "<script>", "a,b", "durée", "-x"]
 TABLE = Columns.named(NAMES)
@@ -38,7 +39,9 @@ def run_export(path, columns=TABLE, picked=None, engine=1, latent=LATENT, expand
     indices = columns.resolve(picked)
     options = {"fingerprint": "run", **options}
     with open_engine(engine) as pool:
-        export.export_samples(pool, latent, lambda own: partial(expand, own), columns, indices, path, **options)
+        export.export_samples(
+            pool, RowView(latent), lambda own: partial(expand, own), columns, indices, path, **options
+        )
     return expand(indices, latent)
 
 

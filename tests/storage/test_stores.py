@@ -192,13 +192,13 @@ def test_loading_runs_no_code(tmp_path, monkeypatch):
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("columns", [3, 60_000])
 def test_zarr_and_xarray_open_a_store(tmp_path, columns):
-    learned = plomdist.learn(scenarios.table(40, columns), tmp_path / "run.zarr", 50)
+    learned = plomdist.learn(scenarios.table(40, columns), tmp_path / "run.zarr", 50, model=PLoM(law="reduced"))
     group = zarr.open_group(tmp_path / "run.zarr", mode="r")
-    values = group["summary"][:, 0] + group["latent"][:] @ group["basis"][:].T
+    values = group["summary"][:, 0] + group["coordinates"][:] @ group["modes"][:].T
     assert np.allclose(values, learned.to_numpy(), rtol=1e-12, atol=1e-12)
     dataset = xr.open_zarr(tmp_path / "run.zarr", consolidated=False).load()
-    assert dataset.latent.dims == ("sample", "component")
-    assert np.array_equal(dataset.latent, learned.latent)
+    assert dataset.coordinates.dims == ("sample", "coordinate")
+    assert np.array_equal(dataset.coordinates, learned.latent)
 
 
 def test_a_store_of_format_1_still_opens(tmp_path):

@@ -174,7 +174,9 @@ def kick(scheme: Scheme, position: Array, velocity: Array, pull: Array, noise: A
 
 
 @njit(inline="always")
-def verlet_steps(weigh: Callable[..., None], scheme: Scheme, state: tuple, work: tuple, noise: Array, clouds: Array) -> None:
+def verlet_steps(
+    weigh: Callable[..., None], scheme: Scheme, state: tuple, work: tuple, noise: Array, clouds: Array
+) -> None:
     """Störmer–Verlet steps (Appendix B): `noise[i]` drives the steps that lead to `clouds[i]`."""
     (position, velocity), (pull, mass, modal) = state, work
     for index in range(len(noise)):
