@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -76,15 +77,17 @@ class PLoM(Fitted):
         engine: Any = None,
         store: Location | None = None,
         *,
+        weights: Any = None,
         resume: bool = False,
         overwrite: bool = False,
     ) -> "PLoM":
         """Fit to an array, a DataFrame, xarray, zarr or dask data, a path, or a result of `read`.
 
         With `store`, the fitted model is written there, its basis straight from the workers.
+        `weights` has one for each row, (N,), or names the column that does.
         """
         with open_engine(engine) as pool, open_job(store, pool, resume, overwrite, data=data) as work:
-            fitted = self._fitted_within(data, pool, work, self.law)
+            fitted = self._fitted_within(pool.everywhere(partial(read, weights=weights), data), pool, work, self.law)
         return self._adopt(fitted, work)
 
     def sample(

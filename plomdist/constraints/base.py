@@ -59,6 +59,8 @@ class Constraint(ABC):
     `tolerance` is the rms miss allowed, in units of the targets' scale; `name` is for messages and tables.
     """
 
+    takes_categories = False
+
     def __init__(self, columns: Any, tolerance: float = DEFAULT_TOLERANCE, name: str | None = None) -> None:
         self.tolerance = positive_number("tolerance", tolerance)
         self.name = name or type(self).__name__
@@ -86,6 +88,12 @@ class Constraint(ABC):
             raise PlomError(f"{self.name}: {error}") from None
         if not len(indices):
             raise PlomError(f"{self.name} names no columns. Give at least one.")
+        for place in () if self.takes_categories else setting.columns.categories_among(indices):
+            name, texts = setting.columns.label(indices[place]), setting.columns.categories[int(indices[place])]
+            raise PlomError(
+                f"{self.name}: {name} is a category, whose codes have no mean. Leave it out, or give the share of "
+                f"one of its texts, as the mean of '{name}={texts[0]}'."
+            )
         return indices
 
     def order(self, labels: Any, setting: Setting) -> Array | slice:

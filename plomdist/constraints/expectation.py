@@ -20,7 +20,10 @@ class Expectation(Constraint):
 
     `function` maps an array (rows, columns) to (rows, k), or to (rows,) for one target. It may be an
     indicator, whose target is a probability. The solver needs no `gradient`, and does not call it.
+    A category comes as its codes, and a masked cell as NaN.
     """
+
+    takes_categories = True
 
     def __init__(
         self,
@@ -45,7 +48,11 @@ class Expectation(Constraint):
         limits.refuse_over(
             most, len(indices), f"columns in {self.name}", "Name only those that it uses, or use Linear."
         )
-        function, rows = _Guarded(f"{self.name}'s function", self.function, (count,)), setting.training_rows(indices)
+        masked = setting.columns.masked(indices)
+        function, rows = (
+            _Guarded(f"{self.name}'s function", self.function, (count,), masked),
+            setting.training_rows(indices),
+        )
         values = function(rows)
         std = spread(values)
         # What the data's rows do not vary in, samples beyond them still may.
@@ -83,11 +90,12 @@ class _Guarded:
     name: str
     function: Callable[[Array], Any]
     shape: tuple[int, ...]
+    masked: Array
 
     def __call__(self, values: Array) -> Array:
         try:
             with np.errstate(all="ignore"):
-                result = np.asarray(self.function(values.copy()), dtype=np.float64)
+                result = np.asarray(self.function(np.where(self.masked, np.nan, values)), dtype=np.float64)
         except MemoryError:
             raise
         except Exception as error:

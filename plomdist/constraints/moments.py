@@ -7,6 +7,7 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.checks import numbers, one_each
 from plomdist.constraints.base import Constraint, Setting, far_means, far_spreads, unmoved
+from plomdist.constraints.shares import share_targets
 from plomdist.constraints.targets import DEFAULT_TOLERANCE, WORST_MISS, Assessment, Products, Targets
 from plomdist.errors import PlomError
 
@@ -16,6 +17,7 @@ class Moments(Constraint):
 
     `mean` and `std` hold one number per column, or one for all. `covariance` and `correlation` are
     square matrices over the columns; for two columns, one number does. NaN means no target.
+    The mean of "material=steel" is that text's share of a category.
     A column with a correlation target keeps the data's std, unless some constraint sets it.
     """
 
@@ -50,8 +52,15 @@ class Moments(Constraint):
             )
 
     def targets(self, setting: Setting) -> Targets:
+        if levels := self._levels(setting):
+            return share_targets(self.name, levels, one_each(self.name, self.mean, len(levels), "text"), setting)
         indices = self.resolve(setting)
         mean, std = self._per_column("mean", setting), self._std(setting)
+        if (masked := setting.columns.masked(indices)).any():
+            if self.mean.size == self.std.size == 1 < (~masked).sum():  # one number for a whole field
+                mean, std = np.where(masked, np.nan, [mean, std])
+            for index in indices[masked & ~np.isnan([mean, std]).all(axis=0)][:1]:
+                raise PlomError(f"{self.name}: {setting.columns.label(index)} is masked. Drop its target.")
         covariance, correlation = (self._per_pair(what, setting)[1] for what in ("covariance", "correlation"))
         setting.check_count(int((~np.isnan([mean, std])).sum()) + len(covariance[1]) + len(correlation[1]))
         moments = _MomentFeatures(setting, indices, mean, std, covariance, correlation)
@@ -67,8 +76,19 @@ class Moments(Constraint):
         )
 
     def stated_spreads(self, setting: Setting) -> dict[int, float]:
+        if self._levels(setting):
+            return {}
         std = self._std(setting)
         return dict(zip(self.resolve(setting)[std > 0].tolist(), std[std > 0].tolist(), strict=True))
+
+    def _levels(self, setting: Setting) -> list[tuple[int, int]]:
+        """The columns and codes, if it names texts of categories, such as "material=steel"."""
+        names = self.columns if isinstance(self.columns, list | tuple) else [self.columns]
+        levels = [level for name in names if setting.columns.categories and (level := setting.columns.level(name))]
+        has_more = not all(np.isnan(own).all() for own in (self.std, self.covariance, self.correlation))
+        if levels and (has_more or len(levels) < len(names)):
+            raise PlomError(f"{self.name} names a category's text, whose mean is its share. Give it no other target.")
+        return levels
 
     def _std(self, setting: Setting) -> Array:
         std, variances = self._per_column("std", setting), self._per_pair("covariance", setting)[0]

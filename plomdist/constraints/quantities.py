@@ -57,7 +57,7 @@ class Quantities:
         for expander, matrix in self.terms:
             modes = expander.modes()
             for rows in slices(len(coordinates), _TILE_NUMBERS // len(expander.indices)):
-                columns = expander.finish(modes.expand(coordinates[rows]))
+                columns = expander(coordinates[rows], modes)
                 values[rows] += (columns if matrix is None else columns @ matrix.T) / self.units
         return values
 

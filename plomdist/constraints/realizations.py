@@ -27,7 +27,7 @@ class Realizations(Constraint):
 
     def __init__(self, columns: Any, values: Any, *, tolerance: float | None = None, name: str | None = None) -> None:
         super().__init__(columns, DEFAULT_TOLERANCE if tolerance is None else tolerance, name)
-        self.values = numbers(f"{self.name}'s values", values)
+        self.values = numbers(f"{self.name}'s values", values, gaps=True)
         if tolerance is None and self.values.ndim and len(self.values):
             self.tolerance = max(DEFAULT_TOLERANCE, 0.5 / len(self.values) ** 0.5)
         self._labels = getattr(values, "columns", None)
@@ -41,6 +41,8 @@ class Realizations(Constraint):
                 f"{self.name}'s values have shape {self.values.shape}. Give 2 or more rows of {len(indices)} values; "
                 "for a single row, use Moments with it as the mean."
             )
+        kept = ~setting.columns.masked(indices)
+        indices, values = indices[kept], numbers(f"{self.name}'s values", values[:, kept])
         setting.check_count(len(values), nonlinear=True)
         matrix, origin = setting.pool.once(self._principal_axes, setting, indices)
         quantities = setting.quantities(indices, matrix).standardised(origin, np.ones(len(origin)))

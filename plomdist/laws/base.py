@@ -36,6 +36,7 @@ class Law(ABC):
     score: float = -np.inf  # the mean log density of held-out rows
     inputs: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     groups: list[Array] = field(default_factory=list)  # of variables that are drawn together
+    weighed_by: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # variables that rows' weights depend on
     has_normal_germs: bool = True  # if not, their mean and covariance are measured
     keeps_moments: bool = True  # whether those are then corrected to 0 and I
     has_independent_rows: bool = True  # if not, a tilt acts on whole matrices of rows, and so moves them

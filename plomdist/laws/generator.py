@@ -9,15 +9,25 @@ from plomdist.engines import Engine
 from plomdist.errors import PlomError
 from plomdist.laws.base import Law, Training
 from plomdist.laws.chain.chain_fit import fit_chain_law
+from plomdist.laws.failing import fit_failing_law
 from plomdist.laws.local import fit_local_law
 from plomdist.laws.reduced.diffusion import DiffusionBasis
 from plomdist.laws.reduced.reduced_law import PaperSettings, fit_reduced_law
+from plomdist.laws.weighting import with_weights
 from plomdist.reduction.domains import dithered, without_repeats
 from plomdist.reduction.scalars import Declared, Scalars, find_scalars
 
 # The laws that `law="auto"` compares. Each takes a `Training` and an engine, and gives None where it does not apply.
 RIVALS = {"regression": fit_chain_law, "kernels": fit_local_law}
 LAWS = ("auto", "reduced", *RIVALS)
+
+
+def check_law(law: str, *, has_weights: bool, has_failures: bool) -> None:
+    if (has_weights and law == "reduced") or (has_failures and law not in ("auto", "regression")):
+        raise PlomError(
+            f'law="{law}" takes no {"failed runs" if has_failures else "weights"}. Leave law, and the options of the '
+            "papers' law, at their defaults."
+        )
 
 
 @dataclass(frozen=True)
@@ -62,15 +72,27 @@ class Recipe:
     diffusion: DiffusionBasis | None = None  # of all the training rows, if it is known
     timing: dict[str, float] = field(default_factory=dict)
     open_ends: bool = False
+    weights: Array | None = None  # (N,), of the training rows
+    failure: tuple[int, Array] | None = None  # among the scalars: the flag, and those that failed runs have too
 
     def fit(self, coordinates: Array, pool: Engine) -> Generator:
         """To (N, D) coordinates: the scalars' values, and then the components."""
+        check_law(self.law, has_weights=self.weights is not None, has_failures=self.failure is not None)
         if self.law == "reduced" and not len(self.declared.low):
             scalars, training = Scalars([], np.zeros(0, np.int64)), Training(coordinates, [], self.variances)
         else:
             scalars, training = pool.once(self._training, coordinates)
+        generator = self._unweighted(scalars, training, len(coordinates), pool)
+        if self.weights is None:
+            return generator
+        return replace(generator, law=pool.once(with_weights, generator.law, training, self.weights))
+
+    def _unweighted(self, scalars: Scalars, training: Training, n_rows: int, pool: Engine) -> Generator:
+        if self.failure and self.failure[0] in scalars.free:
+            flag, known = (np.flatnonzero(np.isin(scalars.free, places)) for places in self.failure)
+            return Generator(fit_failing_law(training, int(flag[0]), known, pool), scalars)
         if self.law == "reduced":
-            is_known = self.diffusion and not scalars.domains and len(self.diffusion.vectors) == len(coordinates)
+            is_known = self.diffusion and not scalars.domains and len(self.diffusion.vectors) == n_rows
             diffusion = self.diffusion if is_known else None
             return Generator(fit_reduced_law(training, self.paper, diffusion, self.timing, pool), scalars)
         has_inputs = training.inputs is not None and len(training.inputs)
@@ -90,6 +112,7 @@ class Recipe:
     def _training(self, coordinates: Array) -> tuple[Scalars, Training]:
         table, components = np.split(coordinates, [len(self.declared.low)], axis=1)
         rows = without_repeats(table if table.size else components[:, :8].round(6))
+        rows = rows if self.weights is None else np.arange(len(table))
         scalars = find_scalars(table[rows], self.declared)
         variables = scalars.variables(table[rows])
         inputs = self.declared.inputs

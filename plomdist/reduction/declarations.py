@@ -56,7 +56,7 @@ class Declarations:
             high,
             ~np.isin(scalars, self.bounded),
             np.isin(scalars, self.continuous),
-            np.isin(scalars, list(columns.categories)),
+            np.isin(scalars, [*columns.categories, *(columns.failure or ())[:1]]),
             None if self.inputs is None else np.flatnonzero(np.isin(scalars, self.inputs)),
             None if self.orders is None else [(places[i], places[j]) for i, j in self.orders],
             np.ones(len(scalars), bool),

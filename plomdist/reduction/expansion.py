@@ -2,12 +2,27 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.reduction.basis import Basis, Modes
 from plomdist.reduction.shaping import Shaping
+
+
+class Absent(NamedTuple):
+    """Which of k columns hold no value: in any row, and in a row whose coordinate `flag` says that it failed."""
+
+    masked: Array
+    lost: Array
+    flag: int | None
+
+    def blanked(self, values: Array, coordinates: Array) -> Array:
+        values[:, self.masked] = np.nan
+        if self.flag is not None:
+            values[np.ix_(coordinates[:, self.flag] == 1, self.lost)] = np.nan
+        return values
 
 
 @dataclass(frozen=True)
@@ -17,21 +32,16 @@ class Expander:
     modes: Callable[[], Modes]
     shaping: Shaping
     indices: Array
-    masked: Array | None = None  # of those, the ones that hold no values
+    absent: Absent | None = None
 
     @classmethod
-    def of(cls, basis: Basis, shaping: Shaping, indices: Array, masked: Array | None = None) -> "Expander":
-        return cls(basis.window(indices), shaping.restricted_to(indices), indices, masked)
+    def of(cls, basis: Basis, shaping: Shaping, indices: Array, absent: Absent | None = None) -> "Expander":
+        return cls(basis.window(indices), shaping.restricted_to(indices), indices, absent)
 
-    def __call__(self, coordinates: Array) -> Array:
-        return self.finish(self.modes().expand(coordinates))
-
-    def finish(self, expanded: Array) -> Array:
-        """The values that are delivered, from what the modes give."""
-        values = self.shaping.apply(expanded, self.indices)
-        if self.masked is not None:
-            values[:, self.masked] = np.nan
-        return values
+    def __call__(self, coordinates: Array, modes: Modes | None = None) -> Array:
+        """The values that are delivered. A caller of many tiles passes `modes()`, so that they are read once."""
+        values = self.shaping.apply((modes or self.modes()).expand(coordinates), self.indices)
+        return self.absent.blanked(values, coordinates) if self.absent else values
 
 
 def rebuild(coordinates: Array, modes: Modes, shaping: Shaping, indices: Array) -> Array:

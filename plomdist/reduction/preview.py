@@ -52,6 +52,9 @@ def previewed_columns(columns: Columns, block: int) -> Array:
 def choose_scalars(preview: Preview, declarations: Declarations) -> Array:
     """The columns that get a law of their own: those declared, and those that their neighbours do not foretell."""
     named = [*preview.columns.categories, *(index for pair in declarations.orders or [] for index in pair)]
+    if failure := preview.columns.failure:  # with all that a failed run has, on which its failing may depend
+        known = np.flatnonzero(~failure.outputs & ~preview.columns.masked(np.arange(len(failure.outputs))))
+        named += known.tolist() if len(known) <= MOST_SCALARS // 2 else [failure.flag]
     if declarations.inputs is not None and len(declarations.inputs) <= MOST_SCALARS:
         named += declarations.inputs.tolist()
     found, ends = [], []

@@ -1,9 +1,12 @@
 """Everything that sampling needs."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from plomdist import limits
 from plomdist.arrays import Array
@@ -11,6 +14,7 @@ from plomdist.data.columns import Columns
 from plomdist.engines import Engine
 from plomdist.laws.generator import Generator, Recipe
 from plomdist.reduction.basis import Basis
+from plomdist.reduction.expansion import Absent
 from plomdist.reduction.shaping import Shaping
 from plomdist.reduction.whitening import Whitening
 from plomdist.storage.chunks import StoredArray
@@ -23,6 +27,15 @@ class Choice(NamedTuple):
     reason: str
     inputs: list[int]
     groups: list[list[int]]  # of coordinates: the scalars' places, and then the components'
+    weighed_by: Sequence[int] = ()  # the columns that the rows' weights depend on; -1 for a field
+
+
+def failure_among(scalars: Array, columns: Columns) -> tuple[int, Array] | None:
+    """A recipe's `failure`."""
+    if not columns.failure:
+        return None
+    is_flag = scalars == columns.failure.flag
+    return int(is_flag.argmax()), np.flatnonzero(~is_flag & ~columns.lost(scalars))
 
 
 @dataclass
@@ -56,6 +69,14 @@ class Fit:
         if self.fitted_generator is None:
             self.fitted_generator = self.recipe.fit(self.coordinates, pool)
         return self.fitted_generator
+
+    @property
+    def flag(self) -> int | None:
+        """The coordinate that is 1 in a failed row."""
+        return int(np.searchsorted(self.basis.scalars, self.columns.failure.flag)) if self.columns.failure else None
+
+    def absent(self, indices: Array) -> Absent:
+        return Absent(self.columns.masked(indices), self.columns.lost(indices), self.flag)
 
     @cached_property
     def whitening(self) -> Whitening:

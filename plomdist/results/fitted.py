@@ -1,11 +1,13 @@
 """What a model knows once it is fitted."""
 
-from typing import Any
+import copy
+from dataclasses import replace
+from typing import Any, Self
 
 import numpy as np
 
 from plomdist import limits
-from plomdist.arrays import Array
+from plomdist.arrays import Array, slices
 from plomdist.data.columns import Columns
 from plomdist.engines import open_engine
 from plomdist.errors import PlomError
@@ -62,6 +64,11 @@ class Fitted:
         return len(self.fitted.coordinates)
 
     @property
+    def weights_(self) -> Array | None:
+        """(N,), the training rows' weights, with a mean of 1; None if they have none."""
+        return self.fitted.recipe.weights
+
+    @property
     def n_components_(self) -> int:
         """ν, the number of principal components."""
         return self.latent_.shape[1]
@@ -109,7 +116,32 @@ class Fitted:
         fit, indices = self.fitted, self.columns.resolve(columns)
         size = 8 * sum(fit.coordinates.shape) * len(indices)
         limits.require_memory(size, f"{len(indices):,} columns of the data", "Pick fewer.")
-        return rebuild(fit.coordinates, fit.basis.take(indices), fit.shaping, indices)
+        values = rebuild(fit.coordinates, fit.basis.take(indices), fit.shaping, indices)
+        return fit.absent(indices).blanked(values, fit.coordinates)
+
+    def training_summary(self, columns: Any = None) -> Array:
+        """(columns, 4): the data's mean, std, minimum and maximum, under their weights and where they have values."""
+        indices = self.columns.resolve(columns)
+        summary = np.array(self.basis.summary[indices])
+        weights = np.ones(self.n_rows_) if self.weights_ is None else self.weights_
+        stale = np.flatnonzero((summary[:, 1] > 0) & (self.weights_ is not None or bool(self.columns.failure)))
+        for part in slices(len(stale), (1 << 22) // self.n_rows_):
+            values = self.training_rows(indices[stale[part]])
+            shares = weights[:, None] * ~np.isnan(values)
+            shares /= shares.sum(axis=0)
+            mean = np.nansum(shares * values, axis=0)
+            variance = np.nansum(shares * (values - mean) ** 2, axis=0) / (1 - (shares**2).sum(axis=0))
+            summary[stale[part], :2] = np.column_stack([mean, np.sqrt(variance)])
+        summary[self.columns.masked(indices)] = np.nan
+        return summary
+
+    def with_rows(self, rows: Array) -> Self:
+        """A view that has only these training rows. It is for reading, not for sampling."""
+        view, fit = copy.copy(self), self.fitted
+        weights = None if self.weights_ is None else self.weights_[rows]
+        view._fit = replace(fit, coordinates=fit.coordinates[rows], recipe=replace(fit.recipe, weights=weights))
+        view._fit.whitening = fit.whitening
+        return view
 
     def _diffusion_basis(self) -> DiffusionBasis:
         """Another law needs none, so there it is found when first asked for."""

@@ -13,7 +13,7 @@ from plomdist.arrays import Array
 from plomdist.data.readers import Dataset
 from plomdist.engines import Engine
 from plomdist.errors import NotFiniteError, PlomError
-from plomdist.laws.generator import Generator, Recipe
+from plomdist.laws.generator import Generator, Recipe, check_law
 from plomdist.laws.reduced.reduced_law import PaperSettings
 from plomdist.laws.regression.covariance import spread_rows
 from plomdist.originals import marks_of
@@ -25,7 +25,7 @@ from plomdist.reduction.preview import Preview, previewed_columns
 from plomdist.reduction.scalars import Scalars, some_of
 from plomdist.reduction.shaping import Shaping
 from plomdist.reduction.wild import BadValueError
-from plomdist.results.fit import Choice, Fit
+from plomdist.results.fit import Choice, Fit, failure_among
 from plomdist.results.plan import make_plan
 from plomdist.storage.store import digest
 from plomdist.storage.temporary import TemporaryFolder
@@ -47,6 +47,7 @@ class Fitting:
     def __init__(self, dataset: Dataset, settings: FitSettings, pool: Engine, scratch: Callable[[], Path]) -> None:
         self.dataset, self.settings, self.pool, self.scratch = dataset, settings, pool, scratch
         _check_size(dataset.shape, settings.paper.n_basis)
+        check_law(settings.law, has_weights=dataset.weights is not None, has_failures=bool(dataset.columns.failure))
         kind, blocks = (
             WideReduction if is_wide(dataset.source) else TallReduction,
             cut_into_blocks(dataset.source, pool, scratch),
@@ -58,10 +59,12 @@ class Fitting:
         with self._naming_bad_values():
             rows = spread_rows(dataset.shape[0], _PREVIEWED_ROWS)
             preview = Preview(self.reduction.read_columns(indices, rows), rows, indices, dataset.columns)
-            self.plan = pool.once(make_plan, preview, settings.law, settings.declarations)
+            self.plan = pool.once(make_plan, preview, settings.law, settings.declarations, dataset.weights is not None)
             self.table = self.reduction.read_columns(self.plan.lone, np.arange(dataset.shape[0]))
             self.plan.check_table(self.table, settings.declarations)
             self.fingerprint = digest(dataset.shape, self.reduction.accumulate(self.plan.cells))
+        if dataset.weights is not None:
+            self.fingerprint = digest(self.fingerprint, dataset.weights)
 
     def finish(self, store: Path | None) -> Fit:
         """Without a `store`, a basis too large for memory goes to a temporary folder."""
@@ -85,6 +88,7 @@ class Fitting:
         declared.check_orders(table, dataset.columns.labels(basis.scalars))
         coordinates = np.ascontiguousarray(np.hstack([table, latent]))
         recipe = Recipe(self.plan.law, declared, components.variances[: latent.shape[1]], self.settings.paper)
+        recipe = replace(recipe, weights=dataset.weights, failure=failure_among(basis.scalars, dataset.columns))
         if recipe.law == "reduced":
             progress.report("Diffusion maps", 0, 1)
             recipe = replace(recipe, diffusion=recipe.paper.diffusion(coordinates, pool))
@@ -139,7 +143,8 @@ class Fitting:
         places = np.r_[free, len(scalars) + np.arange(max((group.max() + 1 for group in law.groups), default=0))]
         inputs = scalars[generator.scalars.columns_of(free[law.inputs])] if declared is None else declared
         groups = [places[group].tolist() for group in law.groups]
-        return Choice(law.name, self.plan.reason or generator.reason, inputs.tolist(), groups)
+        weighed_by = [int(scalars[free[place]]) if place < len(free) else -1 for place in law.weighed_by]
+        return Choice(law.name, self.plan.reason or generator.reason, inputs.tolist(), groups, weighed_by)
 
     @contextmanager
     def _naming_bad_values(self) -> Iterator[None]:

@@ -32,7 +32,7 @@ class ReductionPlan:
         return np.setdiff1d(self.lone[presses_on_zero(table)], np.r_[declarations.bounded, self.cells.scalars])
 
 
-def make_plan(preview: Preview, law: str, declarations: Declarations) -> ReductionPlan:
+def make_plan(preview: Preview, law: str, declarations: Declarations, weighted: bool) -> ReductionPlan:
     lone = choose_scalars(preview, declarations)
     judged = ~np.isin(preview.indices, np.r_[lone, declarations.vouched])
     for part in np.unique(preview.parts[judged]):
@@ -44,7 +44,9 @@ def make_plan(preview: Preview, law: str, declarations: Declarations) -> Reducti
     reason = "" if law == "auto" else "it was asked for"
     if law == "reduced":  # the papers' components are those of the data as they are, so a sign is only kept
         return ReductionPlan(law, reason, lone, replace(plain, powers=0 * plain.powers + 1, gap=0))
-    is_open = law == "auto" and declarations.inputs is None and declarations.orders is None
+    if law == "auto" and preview.columns.failure:
+        law, reason = "regression", "no other law learns which runs fail"
+    is_open = law == "auto" and not weighted and declarations.inputs is None and declarations.orders is None
     if is_open and len(np.unique(preview.values, axis=0)) < _FEWEST_ROWS > len(preview.rows) / 4:
         return ReductionPlan("reduced", "there are too few rows to hold any out", lone, plain)
     if is_open and (outside := share_outside_span(preview, plain)) > _MOST_OUTSIDE:

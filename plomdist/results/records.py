@@ -15,7 +15,7 @@ from plomdist.reduction.basis import Basis
 from plomdist.reduction.scalars import Declared
 from plomdist.reduction.shaping import Ranges, Shaping
 from plomdist.results.diagnostics import Diagnostics
-from plomdist.results.fit import Choice, Fit
+from plomdist.results.fit import Choice, Fit, failure_among
 from plomdist.storage.chunks import StoredArray
 from plomdist.storage.store import Contents, Store
 
@@ -50,6 +50,8 @@ def fit_contents(fit: Fit) -> tuple[dict[str, Any], Contents]:
         "ranges": (fit.shaping.ranges.table[:4].T, ("bounded_column", "range_point")),
         **{name: (getattr(fit.shaping, name), (axis,)) for name, axis in _SHAPING_AXES.items()},
     }
+    if fit.recipe.weights is not None:
+        contents["weights"] = fit.recipe.weights, ("training_row",)
     if diffusion:
         contents["diffusion_values"] = diffusion.eigenvalues, ("diffusion_order",)
         contents["diffusion_vectors"] = diffusion.vectors.T, ("diffusion_vector", "training_row")
@@ -79,13 +81,22 @@ def read_fit(store: Store) -> Fit:
     choice = Choice(**record["choice"]) if "choice" in record else choice
     paper = PaperSettings(**{name: settings[name] for name in PaperSettings.__dataclass_fields__})
     declared, kept = Declared.from_json(record.get("declared", {})), coordinates.shape[1] - len(scalars)
+    columns, weights = Columns.from_json(record["columns"]), arrays["weights"].read() if "weights" in arrays else None
     return Fit(
-        Columns.from_json(record["columns"]),
+        columns,
         coordinates,
         Basis(summary, modes, arrays["modes"].chunk_rows, warps[0] if warps else None, scalars),
         variances,
         Shaping(ranges=ranges, ceilings=parts["levels"], scalars=scalars, **parts).with_nearest_levels(),
-        Recipe(choice.law, declared, variances[:kept], paper, diffusion),
+        Recipe(
+            choice.law,
+            declared,
+            variances[:kept],
+            paper,
+            diffusion,
+            weights=weights,
+            failure=failure_among(scalars, columns),
+        ),
         choice,
         record["notes"],
         record["origin"],

@@ -8,6 +8,7 @@ from typing import Any
 from plomdist.checks import positive_number, whole_number
 from plomdist.constraints import Constraint, Setting, Targets
 from plomdist.constraints.fingerprint import fingerprint
+from plomdist.constraints.survival import among_survivors
 from plomdist.constraints.targets import Products
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
@@ -72,7 +73,10 @@ def make_request(
     setting = Setting(fit.columns, fit.basis, shaping, fit.coordinates, pool, max(settings["n_samples"], 10_000))
     for constraint in listed:
         setting.stated_spreads |= constraint.stated_spreads(setting)
-    targets, names = [constraint.targets(setting) for constraint in listed], Counter(item.name for item in listed)
+    targets, names = (
+        [among_survivors(item.targets(setting), setting) for item in listed],
+        Counter(item.name for item in listed),
+    )
     setting.check_count(sum(len(part.wanted) for part in targets))
     setting.check_count(sum(len(part.wanted) for part in targets if not isinstance(part.features, Products)), True)
     for place, (part, constraint) in enumerate(zip(targets, listed, strict=True), 1):

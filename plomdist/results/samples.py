@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -67,6 +67,26 @@ class Samples:
         limits.require_memory(16 * len(self) * self.coordinates.shape[1], "The samples' coordinates", "Use to_numpy.")
         return self.model.fitted.whitening.apply(self.coordinates[:]).astype(np.float32, copy=False)
 
+    @cached_property
+    def survivors(self) -> Self:
+        """A view of the samples that did not fail, beside the training rows that did not. For reading only."""
+        if (flag := self.model.fitted.flag) is None:
+            return self
+        flags = np.concatenate([self.coordinates[tile][:, flag] for tile in slices(len(self), 8192)])
+        view = self._view(self.model.with_rows(self.model.fitted.coordinates[:, flag] == 0), self._rows(flags == 0))
+        view.survivors = view
+        return view
+
+    @property
+    def is_reweighed(self) -> bool:
+        """Whether constraints or weights have moved the samples' law from that of the training rows."""
+        return bool(self.diagnostics.constraints or self.model.fitted.choice.weighed_by)
+
+    def _view(self, model: Fitted, coordinates: RowView) -> Self:
+        view = type(self)(model, coordinates.source, self.shaping, self.diagnostics, self._identity, self._once)
+        view.coordinates = coordinates
+        return view
+
     def to_numpy(self, columns: Any = None, rows: Any = None) -> Array:
         """A float64 array (rows, columns)."""
         indices, latent = self.model.columns.resolve(columns), self._rows(rows)
@@ -83,7 +103,7 @@ class Samples:
             modes = expander.modes()
             where = slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
             for batch in slices(len(some), max(_TILE_NUMBERS // len(places), 256)):
-                values[part][batch, where] = expander.finish(modes.expand(some[batch]))
+                values[part][batch, where] = expander(some[batch], modes)
 
         groups = self.model.basis.groups(indices) if values.size else []
         tiles = [
@@ -121,10 +141,10 @@ class Samples:
 
     def expander(self, indices: Array) -> Expander:
         """The function from rows of `coordinates` to the values of these columns."""
-        return Expander.of(self.model.basis, self.shaping, indices, self.model.columns.masked(indices))
+        return Expander.of(self.model.basis, self.shaping, indices, self.model.fitted.absent(indices))
 
     def mean(self, columns: Any = None) -> Array:
-        """Of each column, over all the samples."""
+        """Of each column, over all the samples that have a value in it."""
         return self._moments(columns)[0]
 
     def std(self, columns: Any = None) -> Array:
@@ -142,20 +162,30 @@ class Samples:
     def _rows(self, rows: Any) -> RowView:
         try:
             if isinstance(rows, slice | None):
-                return RowView(self.coordinates.source, range(len(self))[rows or slice(None)])
+                return RowView(self.coordinates.source, self.coordinates.rows[rows or slice(None)])
             chosen = np.atleast_1d(rows)
             if chosen.ndim > 1:
                 raise IndexError("it has more than one dimension")
-            return RowView(self.coordinates.source, np.arange(len(self))[chosen if chosen.size else []])
+            return RowView(self.coordinates.source, self._row_numbers[chosen if chosen.size else []])
         except (IndexError, TypeError, ValueError) as error:
             raise PlomError(
                 f"rows does not pick from {len(self):,} samples ({error}). Give an index, a slice, or a list or mask."
             ) from None
 
+    @property
+    def _row_numbers(self) -> Array:
+        rows = self.coordinates.rows
+        return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+
     def _moments(self, columns: Any) -> Array:
         """(2, k) means and standard deviations. Cells that are linear in the components need no expansion."""
         indices, n_scalars = self.model.columns.resolve(columns), len(self.model.basis.scalars)
-        result = np.empty((2, len(indices)))
+        result = np.full((2, len(indices)), np.nan)
+        if (lost := self.model.columns.lost(indices)).any() and len(self.survivors) < len(self):
+            if len(self.survivors):
+                result[:, lost] = self.survivors._moments(indices[lost])
+            result[:, ~lost] = self._moments(indices[~lost])
+            return result
 
         def fill(places: Array) -> None:
             chosen, modes = indices[places], self.model.basis.take(indices[places])
@@ -183,7 +213,7 @@ class Samples:
         expander, rows, sums = self.expander(indices), self._rows(None), np.zeros((2, len(indices)))
         modes = expander.modes()
         for tile in slices(len(self), _TILE_NUMBERS // max(len(indices), 16)):
-            scores = expander.finish(modes.expand(rows[tile]))
+            scores = expander(rows[tile], modes)
             scores -= centre
             scores /= unit
             sums += np.ones(len(scores)) @ scores, np.einsum("ij,ij->j", scores, scores)

@@ -1,6 +1,8 @@
 """Constraints as tables. The header says which kind a table holds."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +77,14 @@ def _refuse_conflicts(table: Fields, keys: Array, rows: Array, values: Array, wh
 
 def _moments(table: Fields, columns: Columns, settings: Settings) -> Iterator[Any]:
     table.check(["column", "mean", "std"])
+    is_share = np.array([bool(columns.level(name)) for name in table.texts("column")])
+    if is_share.any():
+        shares, table = (replace(table, rows=[*compress(table.rows, own)]) for own in (is_share, ~is_share))
+        for group, own in _by_tolerance(shares, np.arange(len(shares.rows)), settings):
+            mean, std = (shares.numbers(field)[group] for field in ("mean", "std"))
+            yield Moments([*compress(shares.texts("column"), group)], mean, std, **own)
+        if not table.rows:
+            return
     indices, rows = table.indices("column", columns)
     targets = {field: table.numbers(field)[rows] for field in ("mean", "std")}
     if (targets["std"] < 0).any():

@@ -95,7 +95,9 @@ class _Sections:
         if absent := [key for key in _KEYS[kind][0] if key not in arguments]:
             raise PlomError(f"{' and '.join(absent)} must be given.")
         if "columns" in arguments:
-            arguments["columns"] = self.columns.resolve(arguments["columns"])
+            named = arguments["columns"]
+            are_shares = any(map(self.columns.level, named if isinstance(named, list) else [named]))
+            arguments["columns"] = named if are_shares else self.columns.resolve(named)
         if "column" in arguments:
             self.columns.resolve(arguments["column"])
         return [kind_class(**arguments)]

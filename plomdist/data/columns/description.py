@@ -6,7 +6,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -22,11 +22,19 @@ if TYPE_CHECKING:
     import xarray
 
 
+class Failure(NamedTuple):
+    """How the columns show that a run failed."""
+
+    flag: int  # the column that is 1 in such a run, else 0
+    outputs: Array  # (n,), True for the columns that it lacks
+
+
 class Columns(Layout):
     """The names of a data set's n columns, and what their numbers stand for.
 
     categories: for each column of texts, by index, the texts that its codes 0, 1, 2... stand for.
     mask: (n,), True for a field's cells that have no value in any run; None if there are none.
+    failure: None unless runs may fail.
     """
 
     def __init__(
@@ -41,6 +49,7 @@ class Columns(Layout):
         super().__init__(parts, kept, coordinates, sample_dim)
         self.categories = {int(index): list(texts) for index, texts in (categories or {}).items()}
         self.mask = mask if mask is not None and mask.any() else None
+        self.failure: Failure | None = None
 
     @classmethod
     def unnamed(cls, count: int) -> "Columns":
@@ -97,6 +106,8 @@ class Columns(Layout):
             breaks = np.flatnonzero(np.diff(cells) != 1)
             kept = np.column_stack([cells[np.r_[0, breaks + 1]], cells[np.r_[breaks, -1]] + 1])
             chosen = Columns(self.parts, kept, self.coordinates, self.sample_dim)
+        if self.failure and self.failure.flag in indices:
+            chosen.failure = Failure(int(np.argmax(indices == self.failure.flag)), self.failure.outputs[indices])
         return chosen.marked(self.categories_among(indices), self.masked(indices))
 
     def marked(self, categories: Mapping[int, list[str]] | None = None, mask: Array | None = None) -> "Columns":
@@ -110,6 +121,10 @@ class Columns(Layout):
     def masked(self, indices: Any) -> Array:
         """For each of these columns, whether it is masked."""
         return np.zeros(len(indices), bool) if self.mask is None else self.mask[np.asarray(indices, np.int64)]
+
+    def lost(self, indices: Any) -> Array:
+        """For each of these columns, whether a failed run lacks it."""
+        return self.failure.outputs[np.asarray(indices, np.int64)] if self.failure else np.zeros(len(indices), bool)
 
     def categories_among(self, indices: Any) -> dict[int, list[str]]:
         """The texts of those of the columns `indices` that are categories, by position in `indices`."""
@@ -156,7 +171,9 @@ class Columns(Layout):
         if self.categories:
             saved["categories"] = [[*item] for item in sorted(self.categories.items())]
         if self.mask is not None:
-            saved["mask"] = base64.b64encode(zlib.compress(np.packbits(self.mask).tobytes())).decode()
+            saved["mask"] = _packed(self.mask)
+        if self.failure:
+            saved["failure"] = [self.failure.flag, _packed(self.failure.outputs)]
         return saved
 
     @classmethod
@@ -165,8 +182,9 @@ class Columns(Layout):
         coordinates = {name: Coordinate.from_json(value) for name, value in saved["coordinates"].items()}
         columns = cls(parts, saved["runs"], coordinates, saved["sample_dim"], dict(saved.get("categories", ())))
         if "mask" in saved:
-            bits = np.frombuffer(zlib.decompress(base64.b64decode(saved["mask"])), np.uint8)
-            columns.mask = np.unpackbits(bits, count=len(columns)).astype(bool)
+            columns.mask = _unpacked(saved["mask"], len(columns))
+        if "failure" in saved:
+            columns.failure = Failure(saved["failure"][0], _unpacked(saved["failure"][1], len(columns)))
         return columns
 
     def to_pandas(self, values: Array, indices: Any) -> "pandas.DataFrame":
@@ -186,6 +204,14 @@ class Columns(Layout):
             if (name := self.label(indices[place])) in dataset:
                 dataset[name] = (self.sample_dim, as_texts(np.asarray(values[:, place]), texts))
         return dataset
+
+
+def _packed(mask: Array) -> str:
+    return base64.b64encode(zlib.compress(np.packbits(mask).tobytes())).decode()
+
+
+def _unpacked(text: str, count: int) -> Array:
+    return np.unpackbits(np.frombuffer(zlib.decompress(base64.b64decode(text)), np.uint8), count=count).astype(bool)
 
 
 def as_texts(codes: Array, texts: list[str], absent: str | None = "") -> Array:

@@ -75,19 +75,24 @@ class Dataset:
     is_one_array: bool = False  # and so has no name of its own
     paths: tuple[Path, ...] = ()  # set by `read`, so that no output replaces them
     weights: Array | None = None  # (N,), positive, with a mean of 1
-    failures: Failures | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.source.shape
+
+    @property
+    def failures(self) -> Failures | None:
+        if not (failure := self.columns.failure):
+            return None
+        return Failures(failure.flag, np.flatnonzero(failure.outputs), self.column(failure.flag) == 1)
 
     def to_numpy(self) -> Array:
         """All the values, (N, n): codes for categories, and NaN in masked cells and failed runs' outputs."""
         values = self.source.read(slice(None), slice(None))
         if self.columns.mask is not None:
             values[:, self.columns.mask] = np.nan
-        if self.failures:
-            values[np.ix_(self.failures.rows, self.failures.columns)] = np.nan
+        if failure := self.columns.failure:
+            values[np.ix_(values[:, failure.flag] == 1, failure.outputs)] = np.nan
         return values
 
     def __repr__(self) -> str:
@@ -151,7 +156,7 @@ def join(pieces: Sequence[Dataset], origin: str | None = None) -> Dataset:
             f"with {option('variables')}; if the samples run along the last axis, use "
             f"{option('samples_in_columns', True)}."
         )
-    if len(pieces) > 1 and any(piece.failures or piece.weights is not None for piece in pieces):
+    if len(pieces) > 1 and any(piece.columns.failure or piece.weights is not None for piece in pieces):
         raise PlomError("Weights and failed runs belong to the whole data. Give them to the `read` that joins it.")
     placed = list(zip(pieces, np.cumsum([0, *(piece.shape[1] for piece in pieces)]).tolist(), strict=False))
     return replace(

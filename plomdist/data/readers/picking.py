@@ -7,11 +7,12 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.data.columns import Columns
+from plomdist.data.columns.description import Failure
 from plomdist.data.columns.selectors import as_slice
 from plomdist.data.readers import absences
 from plomdist.data.readers.absences import Absences, StandIns, rows_named
 from plomdist.data.readers.categories import with_categories
-from plomdist.data.readers.dataset import Dataset, Failures
+from plomdist.data.readers.dataset import Dataset
 from plomdist.data.readers.gridded import Sliceable
 from plomdist.data.readers.masks import masked
 from plomdist.data.readers.refusals import option
@@ -60,17 +61,14 @@ def pick(data: Dataset, choice: Choice, *, check_written: bool) -> Dataset:
 def _part(data: Dataset, down: Array, across: Array) -> Dataset:
     """These rows and columns, as a data set with no flaws left."""
     _check_some_left(data, down, across)
-    source, columns, failures = data.source, data.columns, data.failures
+    source, columns, failure = data.source, data.columns, data.columns.failure
     all_columns = np.array_equal(across, np.arange(data.shape[1]))
     if not all_columns or len(down) < data.shape[0]:
         source, columns = Picked(source, down, across), columns if all_columns else columns.select(across)
     if not all_columns and data.columns.is_unnamed:
         data = data.noting(f"The {len(across):,} columns that were kept are numbered again from 0.")
-    if failures:
-        if failures.flag not in across:
-            raise PlomError(f"The column {data.quoted([failures.flag])} marks the failed runs, and must be kept.")
-        flag, outputs = int(np.argmax(across == failures.flag)), np.flatnonzero(np.isin(across, failures.columns))
-        failures = Failures(flag, outputs, failures.rows[down])
+    if failure and failure.flag not in across and failure.outputs[across].any():
+        raise PlomError(f"The column {data.quoted([failure.flag])} marks the failed runs, and must be kept.")
     return Dataset(
         source,
         columns,
@@ -78,7 +76,6 @@ def _part(data: Dataset, down: Array, across: Array) -> Dataset:
         data.notes,
         row_names=data.row_names and [data.row_names[row] for row in down],
         weights=None if data.weights is None else data.weights[down] / data.weights[down].mean(),
-        failures=failures,
     )
 
 
@@ -204,6 +201,6 @@ def _with_failures(data: Dataset, down: Array, across: Array, found: Absences) -
         part.noting(note),
         source=Joined([StandIns(part.source, failed, outputs), Sliceable(failed[:, None].astype(float))]),
         columns=Columns.joined([part.columns, Columns.named([name])]),
-        failures=Failures(len(across), np.flatnonzero(outputs), failed),
     )
+    part.columns.failure = Failure(len(across), np.append(outputs, False))
     return masked(part, np.append(mask, False))

@@ -1,0 +1,93 @@
+"""The probability of an event, by penalised logistic regression on features that are chosen on held-out rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from plomdist.arrays import Array
+from plomdist.laws.regression.covariance import spread_rows
+from plomdist.linalg import squared_distances
+
+_MOST_ROWS, _CENTRES, _MOST_CROSSED = 5000, 60, 6
+_RIDGES = 10.0 ** np.arange(3, -4.1, -1)
+_LENGTHS = (1.0, 0.4)  # times the root of the number of predictors
+_CLEAR_GAIN = 1.0  # in held-out log likelihood, by which richer features must win
+_MOST_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Terms:
+    """1, the predictors `used`, perhaps their squares and products, and perhaps Gaussian bumps."""
+
+    used: Array
+    is_quadratic: bool = False
+    centres: Array | None = None
+    length: float = 1.0
+
+    def __call__(self, predictors: Array) -> Array:
+        own = predictors[:, self.used]
+        terms = [np.ones((len(own), 1)), own]
+        if self.is_quadratic:
+            count = own.shape[1]
+            first, second = np.triu_indices(count) if count <= _MOST_CROSSED else np.diag_indices(count)
+            terms.append(own[:, first] * own[:, second] / 2)
+        if self.centres is not None:
+            terms.append(2 * np.exp(-squared_distances(own, self.centres) / (2 * self.length**2)))
+        return np.hstack(terms)
+
+
+@dataclass(frozen=True)
+class Logistic:
+    terms: Terms
+    coefficients: Array
+    score: float  # the log likelihood of held-out rows
+    ends: Array  # (2, p), the rows' range, beyond which the probability is held
+
+    def __call__(self, predictors: Array) -> Array:
+        """(M,) from (M, p)."""
+        return expit(self.terms(np.clip(predictors, *self.ends)) @ self.coefficients)
+
+
+def fit_logistic(predictors: Array, events: Array) -> Logistic:
+    """To (N, p) predictors of a size near 1, and (N,) zeros and ones. Predictors that do not help are dropped."""
+    rows = spread_rows(len(events), _MOST_ROWS)
+    few, every = (predictors[rows], events[rows]), np.arange(predictors.shape[1])
+    best = _best_on(every, *few)
+    slopes = abs(best.coefficients[1 : 1 + len(every)])
+    for place in every[np.argsort(slopes)][: 8 * (len(every) > 1)]:
+        if (fewer := _best_on(np.setdiff1d(best.terms.used, place), *few)).score > best.score:
+            best = fewer
+    return best
+
+
+def _best_on(used: Array, predictors: Array, events: Array) -> Logistic:
+    centres = np.unique(predictors[spread_rows(len(events), _CENTRES)][:, used], axis=0)
+    richer = [Terms(used, True), *(Terms(used, False, centres, length * len(used) ** 0.5) for length in _LENGTHS)]
+    best = _fit(Terms(used), predictors, events)
+    for terms in richer if len(used) else ():
+        best = max(best, _fit(terms, predictors, events), key=lambda fit: fit.score - _CLEAR_GAIN * (fit is not best))
+    return best
+
+
+def _fit(terms: Terms, predictors: Array, events: Array) -> Logistic:
+    """Newton's method along ever smaller ridges. Each row's held-out logit is one Newton step from its own."""
+    design, ends = terms(predictors), np.array([predictors.min(axis=0), predictors.max(axis=0)])
+    coefficients, fits = np.zeros(design.shape[1]), []
+    for ridge in _RIDGES:
+        penalty = np.r_[1e-9, np.full(design.shape[1] - 1, ridge)]  # a free intercept keeps the events' share
+        for _ in range(_MOST_STEPS):
+            chances = expit(logits := design @ coefficients)
+            variances = chances * (1 - chances)
+            inverse = np.linalg.inv(design.T * variances @ design + np.diag(penalty))
+            step = inverse @ (design.T @ (events - chances) - penalty * coefficients)
+            length = np.sqrt(abs(step @ (design.T @ (events - chances) - penalty * coefficients)))
+            coefficients = coefficients + step / max(1, length / 4)
+            if length < 1e-3:
+                break
+        spreads = np.einsum("ij,ij->i", design @ inverse, design)
+        held_out = logits - spreads * (events - chances) / np.maximum(1 - variances * spreads, 1e-3)
+        fits.append(Logistic(terms, coefficients, -np.logaddexp(0, (1 - 2 * events) * held_out).sum(), ends))
+        if fits[-1].score < max(fit.score for fit in fits) - 5:
+            break
+    return max(fits, key=lambda fit: fit.score)
