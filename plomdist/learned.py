@@ -6,7 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from plomdist.analysis.conditional.failures import FailingConditional, may_fail
 from plomdist.analysis.conditional.given import Conditional
+from plomdist.analysis.conditional.points import given_columns
 from plomdist.analysis.quality.figures import Quality
 from plomdist.analysis.quality.verdict import CAVEAT
 from plomdist.engines import open_engine
@@ -46,11 +48,13 @@ class Learned(Samples):
     def quality(self) -> Quality:
         """Whether to trust the samples: their likeness to the data, the chains' mixing, and a verdict."""
         with open_engine():  # for its one BLAS thread: many small products crawl on a busy machine
-            return Quality.of(self)
+            return Quality.of(self.comparable)
 
     def given(self, columns: Any, points: Any, **options: Any) -> Conditional:
         """The conditional law of the other columns, at each row of `points`, (P, len(columns))."""
-        return Conditional(self, columns, points, **options)
+        if may_fail(self, given_columns(self.model.columns, columns)):
+            return FailingConditional(self, columns, points, **options)
+        return Conditional(self.survivors, columns, points, **options)
 
     def sensitivity(
         self, outputs: Any = None, inputs: Any = None, *, seed: int = 0, engine: Any = None

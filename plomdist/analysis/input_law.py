@@ -43,7 +43,7 @@ def found_inputs(learned: Samples) -> Array:
 
 def chosen_outputs(runs: Runs, outputs: Any, inputs: Array) -> Outputs:
     """`outputs`, or for None every column of numbers that is not among `inputs`."""
-    others = np.setdiff1d(np.arange(len(runs.columns)), [*inputs, *runs.columns.categories])
+    others = np.setdiff1d(np.arange(len(runs.columns)), [*inputs, *runs.columns.categories, *(runs.columns.failure or ())[:1]])
     chosen = Outputs(others if outputs is None else outputs, runs)
     if not len(chosen):
         raise PlomError("No column is left as an output. Name one, or name fewer inputs.")
@@ -106,8 +106,8 @@ class InputLaw:
 
     @classmethod
     def of(cls, learned: Samples, inputs: Array) -> "InputLaw":
-        """That of the samples under constraints, and else that of the training rows."""
-        return cls.of_rows(Runs(learned, _MOST_SAMPLES if learned.diagnostics.constraints else None).values(inputs))
+        """That of the samples under constraints or weights, and else of the training rows. Failed ones do not count."""
+        return cls.of_rows(Runs(learned.survivors, _MOST_SAMPLES if learned.is_reweighed else None).values(inputs))
 
     @classmethod
     def of_rows(cls, rows: Array) -> "InputLaw":

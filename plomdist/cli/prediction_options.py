@@ -73,4 +73,6 @@ def parse_outputs(texts: list[str] | None, learned: "plomdist.Learned") -> Any:
 
 
 def _combine(kind: str, rows: Any) -> Any:
-    return getattr(rows, kind)(axis=1)
+    import numpy as np
+
+    return getattr(np, f"nan{kind}")(rows, axis=1)  # past a field's masked cells

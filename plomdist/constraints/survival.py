@@ -1,5 +1,6 @@
 """Targets on outputs that failed runs lack. They refer to the rows that do not fail."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,25 +12,32 @@ from plomdist.constraints.targets import Assessment, Products, Targets
 
 @dataclass(kw_only=True)
 class SurvivorTargets(Targets):
-    """The features `lacking` are taken about their wanted means, and are 0 if a row failed. One more counts rows."""
+    """The features `lacking` are taken about their wanted means, and are 0 if a row failed. 
+
+    One more counts the survivors. A last one keeps the targets from being met by letting other runs fail than did.
+    """
 
     flag: int  # among the coordinates
     lacking: Array  # a mask of the features
     centres: Array
     share: float  # of the training rows that did not fail, which keeps the features' size
+    chance: Callable[[Array], Array] | None  # of failing, from the coordinates; None if failures are free to change
 
     def values(self, coordinates: Array) -> Array:
         counts = (coordinates[:, [self.flag]] == 0) / self.share
         values = super().values(coordinates)
-        return np.hstack([np.where(self.lacking, (values - self.centres) * counts, values), counts])
+        surplus = coordinates[:, self.flag] - self.chance(coordinates) if self.chance else np.zeros(len(values))
+        values = np.where(self.lacking, (values - self.centres) * counts, values)
+        return np.column_stack([values, counts, surplus / (self.share * (1 - self.share) + 1e-9) ** 0.5])
 
     def assessment(self, means: Array, count: int) -> Assessment:
-        own = np.where(self.lacking, means[:-1] / max(means[-1], 1e-12) + self.centres, means[:-1])
+        own, (counts, surplus) = means[:-2], means[-2:]
+        own = np.where(self.lacking, own / max(counts, 1e-12) + self.centres, own)
         achieved, miss, residual = super().assessment(own, count)
-        return Assessment(achieved, miss + (means[-1] == 0), np.append(residual, 0))
+        return Assessment(achieved, miss + (counts == 0), np.r_[residual, 0, surplus])
 
 
-def among_survivors(targets: Targets, setting: Setting) -> Targets:
+def among_survivors(targets: Targets, setting: Setting, chance: Callable[[Array], Array] | None) -> Targets:
     """`targets` itself, unless it looks at such outputs."""
     failure, columns = setting.columns.failure, targets.quantities.columns
     if failure is None or not (lost := failure.outputs[columns]).any():
@@ -44,8 +52,9 @@ def among_survivors(targets: Targets, setting: Setting) -> Targets:
     flag = int(np.searchsorted(setting.basis.scalars, failure.flag))
     labels = [f"{label}, of those that do not fail" for label in targets.labels] if lacking.all() else targets.labels
     return SurvivorTargets(
-        **vars(replace(targets, weights=np.append(weights, 0), labels=labels)),
+        **vars(replace(targets, weights=np.r_[weights, 0, bool(chance)], labels=labels)),
         flag=flag,
+        chance=chance,
         lacking=lacking,
         centres=-targets.assessment(np.zeros(len(weights)), setting.n_samples).residual,
         share=float((setting.coordinates[:, flag] == 0).mean()),

@@ -37,6 +37,11 @@ class FailingLaw(Law):
         return np.insert(variables, self.flag, failed, axis=1)
 
 
+def chance_of_failing(law: FailingLaw, variables: Array) -> Array:
+    """(M,) from rows whose first variables are the scalars'."""
+    return law.chance(_predictors(law.inputs_law, variables[:, law.known]))
+
+
 def fit_failing_law(training: Training, flag: int, known: Array, pool: Engine) -> FailingLaw:
     """`flag` and `known` are places among the scalars."""
     if not len(known):

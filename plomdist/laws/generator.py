@@ -9,7 +9,7 @@ from plomdist.engines import Engine
 from plomdist.errors import PlomError
 from plomdist.laws.base import Law, Training
 from plomdist.laws.chain.chain_fit import fit_chain_law
-from plomdist.laws.failing import fit_failing_law
+from plomdist.laws.failing import FailingLaw, chance_of_failing, fit_failing_law
 from plomdist.laws.local import fit_local_law
 from plomdist.laws.reduced.diffusion import DiffusionBasis
 from plomdist.laws.reduced.reduced_law import PaperSettings, fit_reduced_law
@@ -35,6 +35,7 @@ class Generator:
     law: Law
     scalars: Scalars
     scores: dict[str, float] = field(default_factory=dict)  # of the laws that were compared
+    failing: FailingLaw | None = None  # the law itself, before any weights, if runs may fail
 
     @property
     def is_linear(self) -> bool:
@@ -49,6 +50,11 @@ class Generator:
             return "held-out rows lie in the span of the others, and no other law applies"
         gains = [f"{self.law.score - score:.2f} above that under {name}" for name, score in rivals.items()]
         return f"held-out rows' mean log density is {' and '.join(gains)}"
+
+    def chance_of_failing(self, coordinates: Array) -> Array:
+        """(M,) for rows with these inputs."""
+        assert self.failing
+        return chance_of_failing(self.failing, self.scalars.variables(coordinates[:, : len(self.scalars.domains)]))
 
     def rows(self, germs: Array) -> tuple[Array, Array | None]:
         """The (M, D) coordinates of these germs and, if any break a rule, a mask of those that do not."""
@@ -90,7 +96,8 @@ class Recipe:
     def _unweighted(self, scalars: Scalars, training: Training, n_rows: int, pool: Engine) -> Generator:
         if self.failure and self.failure[0] in scalars.free:
             flag, known = (np.flatnonzero(np.isin(scalars.free, places)) for places in self.failure)
-            return Generator(fit_failing_law(training, int(flag[0]), known, pool), scalars)
+            failing = fit_failing_law(training, int(flag[0]), known, pool)
+            return Generator(failing, scalars, failing=failing)
         if self.law == "reduced":
             is_known = self.diffusion and not scalars.domains and len(self.diffusion.vectors) == n_rows
             diffusion = self.diffusion if is_known else None

@@ -135,10 +135,10 @@ class Fitted:
         summary[self.columns.masked(indices)] = np.nan
         return summary
 
-    def with_rows(self, rows: Array) -> Self:
+    def with_rows(self, rows: Array, *, weighted: bool = True) -> Self:
         """A view that has only these training rows. It is for reading, not for sampling."""
         view, fit = copy.copy(self), self.fitted
-        weights = None if self.weights_ is None else self.weights_[rows]
+        weights = self.weights_[rows] if weighted and self.weights_ is not None else None
         view._fit = replace(fit, coordinates=fit.coordinates[rows], recipe=replace(fit.recipe, weights=weights))
         view._fit.whitening = fit.whitening
         return view

@@ -74,7 +74,7 @@ def make_request(
     for constraint in listed:
         setting.stated_spreads |= constraint.stated_spreads(setting)
     targets, names = (
-        [among_survivors(item.targets(setting), setting) for item in listed],
+        [item.targets(setting) for item in listed],
         Counter(item.name for item in listed),
     )
     setting.check_count(sum(len(part.wanted) for part in targets))
@@ -82,6 +82,11 @@ def make_request(
     for place, (part, constraint) in enumerate(zip(targets, listed, strict=True), 1):
         part.name = constraint.name + (f" #{place}" if names[constraint.name] > 1 else "")
         part.tolerance = constraint.tolerance
+    if failure := fit.columns.failure:
+        named = [*fit.choice.weighed_by, *(index for part in targets for index in part.quantities.columns)]
+        generator = fit.generator(pool)
+        chance = generator.chance_of_failing if generator.failing and failure.flag not in named else None
+        targets = [among_survivors(part, setting, chance) for part in targets]
     timing = timing_of(given)
     request = Request(
         settings["n_samples"], targets, settings["seed"], settings["chains"], timing, settings["constraint_tol"],

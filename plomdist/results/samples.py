@@ -77,6 +77,18 @@ class Samples:
         view.survivors = view
         return view
 
+    @cached_property
+    def comparable(self) -> Self:
+        """`survivors`, with weighted training rows resampled to equal weights, so that both should look alike."""
+        view = self.survivors
+        if (weights := view.model.weights_) is None or not len(view):
+            return view
+        count = max(round(weights.sum() ** 2 / (weights @ weights)), min(len(weights), 12))
+        rows = np.searchsorted(np.cumsum(weights), (np.arange(count) + 0.5) / count * weights.sum())
+        view = self._view(view.model.with_rows(rows, weighted=False), view.coordinates)
+        view.survivors = view
+        return view
+
     @property
     def is_reweighed(self) -> bool:
         """Whether constraints or weights have moved the samples' law from that of the training rows."""

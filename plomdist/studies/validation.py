@@ -35,32 +35,38 @@ class Validation:
     low: Array
     high: Array
     outside: Array  # (rows,), beyond the support of the other folds
+    weights: Array | None = None  # (rows,). The figures are weighted, and pass over values that are NaN.
 
     @property
     def rmse(self) -> Array:
-        return np.sqrt(((self.predicted - self.observed) ** 2).mean(axis=0))
+        return np.sqrt(self._mean((self.predicted - self.observed) ** 2))
 
     @property
     def r_squared(self) -> Array:
         """The share of each output's variance that is predicted; 1 for a constant."""
-        varies = np.ptp(self.observed, axis=0) > 0
-        return 1 - np.divide(self.rmse**2, self.observed.var(axis=0), out=np.zeros(len(varies)), where=varies)
+        varies = np.nanmax(self.observed, axis=0) > np.nanmin(self.observed, axis=0)
+        variance = self._mean((self.observed - self._mean(self.observed)) ** 2)
+        return 1 - np.divide(self.rmse**2, variance, out=np.zeros(len(varies)), where=varies)
 
     @property
     def coverage(self) -> Array:
         """The share of rows within their interval. It should be near `level`; above, if discrete."""
-        rounding = 1e-12 * abs(self.observed).max(axis=0)
-        return ((self.low - rounding <= self.observed) & (self.observed <= self.high + rounding)).mean(axis=0)
+        rounding = 1e-12 * np.nanmax(abs(self.observed), axis=0)
+        return self._mean((self.low - rounding <= self.observed) & (self.observed <= self.high + rounding))
 
     @property
     def width(self) -> Array:
-        return (self.high - self.low).mean(axis=0)
+        return self._mean(self.high - self.low)
 
     def to_pandas(self) -> "pd.DataFrame":
         import pandas as pd
 
         figures = {name: getattr(self, name) for name in ("rmse", "r_squared", "coverage", "width")}
         return pd.DataFrame(figures, index=pd.Index(self.outputs, name="output"))
+
+    def _mean(self, values: Array) -> Array:
+        weights = ~np.isnan(self.observed) * (1.0 if self.weights is None else self.weights[:, None])
+        return np.where(weights > 0, weights * values, 0).sum(axis=0) / weights.sum(axis=0)
 
     def __repr__(self) -> str:
         rows = len(self.observed)
@@ -98,6 +104,9 @@ def validate(
     with open_engine(engine) as pool:
         dataset = pool.everywhere(read, data)
         rows, inputs = dataset.shape[0], given_columns(dataset.columns, given)
+        if dataset.columns.lost(inputs).any():  # a failed run has no such point
+            dataset = read(dataset, rows=~dataset.failures.rows)
+            rows = dataset.shape[0]
         asked = dataset.columns.resolve(outputs)
         asked = asked[~np.isin(asked, [*inputs, *dataset.columns.categories])]
         if not len(asked):
@@ -109,6 +118,8 @@ def validate(
             )
         require_memory(8 * rows * 7 * len(asked), f"Validating {len(asked):,} outputs", "Name fewer outputs.")
         points, observed = (pool.everywhere(_read_columns, dataset, indices) for indices in (inputs, asked))
+        has_values = ~np.isnan(observed).all(axis=0)  # masked cells have none
+        asked, observed = asked[has_values], observed[:, has_values]
         estimates, outside = np.empty((3, rows, len(asked))), np.empty(rows, bool)
         fold_of = np.random.default_rng(seed).permutation(rows) % folds
         for fold in range(folds):
@@ -125,9 +136,9 @@ def validate(
                 estimates[0, held], outside[held] = laws.mean(asked), laws.outside
         progress.report("Validating", folds, folds)
     predicted, low, high = estimates
-    return Validation(dataset.columns.labels(asked), level, observed, predicted, low, high, outside)
+    return Validation(dataset.columns.labels(asked), level, observed, predicted, low, high, outside, dataset.weights)
 
 
 def _read_columns(dataset: Any, indices: Array) -> Array:
-    distinct, places = np.unique(indices, return_inverse=True)
-    return read(dataset, columns=distinct).to_numpy()[:, places]
+    distinct, places = np.unique([*indices, *(dataset.columns.failure or ())[:1]], return_inverse=True)
+    return read(dataset, columns=distinct).to_numpy()[:, places[: len(indices)]]

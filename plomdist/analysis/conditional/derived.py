@@ -22,7 +22,7 @@ class Derived:
     It serves wherever outputs are named: in `given`'s statistics, `sensitivity`, `chaos`, `suggest` and `optimize`.
 
     function: from the array (rows, columns) to (rows,) or (rows, k).
-    columns: those that the function gets; None means all. A bare function stands for `Derived(function)`.
+    columns: those that the function gets; None means all, and masked cells are NaN. A bare function stands for `Derived(function)`.
     name: how results call it; by default, the function's name.
     """
 
@@ -39,7 +39,7 @@ class Derived:
         indices, name = runs.columns.resolve(self.columns), self._name
         remedy = "Name those that it needs, as in Derived(function, columns)."
         require_memory(8 * len(runs) * len(indices), f"The columns for the function {name}", remedy)
-        arguments = runs.values(indices)
+        arguments = np.where(runs.columns.masked(indices), np.nan, runs.values(indices))
         usage = f"It gets an array of the shape {arguments.shape}, and must return a number for each row."
         try:
             values = np.array(self.function(arguments), float)
@@ -80,6 +80,14 @@ class Outputs:
     def column(self, place: int) -> Array:
         """(rows, 1) values of one output."""
         return self.values[:, [place]] if self.derived else self._runs.values(self.indices[[place]])
+
+    @property
+    def are_lost(self) -> Array:
+        """Whether a failed run lacks each output."""
+        columns = self._runs.columns
+        if self.derived:
+            return np.full(len(self), columns.lost(columns.resolve(self.derived.columns)).any())
+        return columns.lost(self.indices)
 
     def unanswered(self, *, by_draws: bool = False) -> Array:
         """The places of masked cells; and of categories, of which there are draws but no statistics."""

@@ -106,7 +106,7 @@ class Estimator(ABC):
         """A few columns that stand for a wide field or table. None is given, unless all are."""
         everything = np.arange(len(self.runs.columns))
         members = everything[self.runs.columns.locate(everything)[0] == part]
-        others = np.setdiff1d(members, self.given)
+        others = np.setdiff1d(members[~self.runs.columns.masked(members)], self.given)
         return self.representatives(others if len(others) else members)
 
     def _blocks(self, indices: Array, places: Array) -> list[Array]:
@@ -245,22 +245,22 @@ def _fit_both(support: Support, points: Array, fit: Callable, fit_training: Call
 
 
 def training_estimator(learned: Samples, inputs: Array) -> ProcessEstimator:
-    """The simulator's own response to its `inputs`, which no constraint changes."""
-    return ProcessEstimator(Runs(learned), inputs, None, WIDEST_TUNED_ALONE["auto"])
+    """The simulator's own response to its `inputs` where it does not fail, which no constraint changes."""
+    return ProcessEstimator(Runs(learned.survivors), inputs, None, WIDEST_TUNED_ALONE["auto"])
 
 
 def build_estimator(
     learned: Samples, given: Array, method: str = "process", tuning: str = "auto", noise: SensorNoise | None = None
 ) -> Estimator:
-    """A constraint reweighs the law by its own columns. Where those are all given, it changes nothing else."""
+    """Constraints and weights reweigh the law by some columns. Where those are all given, it changes nothing else."""
     for name, value, choices in (("method", method, METHODS), ("tuning", tuning, tuple(WIDEST_TUNED_ALONE))):
         if value not in choices:
             raise PlomError(f"There is no {name} {value!r}. Choose from {', '.join(map(repr, choices))}.")
     if method == "kernel":
         return KernelEstimator(Runs(learned, len(learned)), given, noise, WIDEST_TUNED_ALONE[tuning])
-    runs, diagnostics = Runs(learned), learned.diagnostics
-    if diagnostics.constraints:
-        constrained = diagnostics.constrained_columns
-        if not len(constrained) or not np.isin(constrained, given[noise.is_exact] if noise else given).all():
-            runs = Runs(learned, max(len(runs), min(_SAMPLES_PER_RUN * len(runs), _MOST_SAMPLES)))
+    runs, named = Runs(learned), learned.diagnostics.constrained_columns
+    is_unknown = bool(learned.diagnostics.constraints) and not len(named)  # as in a store of format 1
+    reweighing = [*named, *learned.model.fitted.choice.weighed_by]
+    if is_unknown or not np.isin(reweighing, given[noise.is_exact] if noise else given).all():
+        runs = Runs(learned, max(len(runs), min(_SAMPLES_PER_RUN * len(runs), _MOST_SAMPLES)))
     return ProcessEstimator(runs, given, noise, WIDEST_TUNED_ALONE[tuning])

@@ -19,7 +19,7 @@ from plomdist.errors import PlomError
 from plomdist.limits import require_memory
 from plomdist.results.samples import Samples
 
-_NO_ARGUMENT = np.zeros((1, 1))
+NO_ARGUMENT = np.zeros((1, 1))
 
 
 class Conditional:
@@ -96,7 +96,7 @@ class Conditional:
 
     def quantile_band(self, columns: Any, levels: Any, level: float = 0.9) -> tuple[Array, Array]:
         """(low, high), each shaped as `quantile`'s answer, that hold the true quantile with the probability `level`."""
-        levels, statistic = _quantile_levels(levels), partial(questions.quantile_band, _band_score(level))
+        levels, statistic = _quantile_levels(levels), partial(questions.quantile_band, band_score(level))
         ends = np.moveaxis(self._ask(statistic, self._outputs(columns), np.tile(levels.reshape(1, -1), 2)), 1, 0)
         low, high = ends.reshape(2, *levels.shape, *ends.shape[1:])
         return low, high
@@ -104,12 +104,12 @@ class Conditional:
     def exceedance(self, columns: Any, threshold: Any) -> Array:
         """(P, k) chances of a value above `threshold`: a number, one per column, or (P, k)."""
         outputs = self._outputs(columns)
-        return self._ask(questions.exceedance, outputs, self._thresholds(threshold, len(outputs), 1))[:, 0]
+        return self._ask(questions.exceedance, outputs, self._thresholds(threshold, len(outputs), 1), each=True)[:, 0]
 
     def exceedance_band(self, columns: Any, threshold: Any, level: float = 0.9) -> tuple[Array, Array]:
         """(low, high), each (P, k), that hold the true `exceedance` at each point with the probability `level`."""
-        outputs, statistic = self._outputs(columns), partial(questions.exceedance_band, _band_score(level))
-        ends = self._ask(statistic, outputs, self._thresholds(threshold, len(outputs), 2))
+        outputs, statistic = self._outputs(columns), partial(questions.exceedance_band, band_score(level))
+        ends = self._ask(statistic, outputs, self._thresholds(threshold, len(outputs), 2), each=True)
         return ends[:, 0], ends[:, 1]
 
     def pdf(self, column: Any, values: Any) -> Array:
@@ -147,7 +147,8 @@ class Conditional:
         threshold = np.atleast_2d(threshold)[:, None]
         return np.broadcast_to(threshold, (len(threshold), depth, width))
 
-    def _ask(self, statistic: questions.Statistic, outputs: Outputs, argument: Array = _NO_ARGUMENT) -> Array:
+    def _ask(self, statistic: questions.Statistic, outputs: Outputs, argument: Array = NO_ARGUMENT, *, each: bool = False) -> Array:
+        """With `each`, the argument's last axis runs over the outputs."""
         what = f"The answer for {len(self):,} points and {len(outputs):,} columns"
         require_memory(16 * len(self) * argument.shape[1] * len(outputs), what, "Ask for fewer at a time.")
         with open_engine(self._engine) as pool:
@@ -166,7 +167,7 @@ def _quantile_levels(levels: Any) -> Array:
     return levels
 
 
-def _band_score(level: Any) -> float:
+def band_score(level: Any) -> float:
     """How many standard errors a central band of the probability `level` reaches to each side."""
     level = numbers("level", level)
     if level.ndim or not 0 < level < 1:

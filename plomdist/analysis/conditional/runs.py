@@ -47,10 +47,11 @@ class Runs:
         return self.count
 
     def values(self, indices: Array) -> Array:
-        """(rows, k) values of the columns `indices`."""
-        if self.are_training:
-            return self.learned.model.training_rows(indices)
-        return self.learned.to_numpy(indices, slice(self.count))
+        """(rows, k) values of the columns `indices`. A masked cell is a constant 0."""
+        model = self.learned.model
+        values = model.training_rows(indices) if self.are_training else self.learned.to_numpy(indices, slice(self.count))
+        values[:, self.columns.masked(indices)] = 0
+        return values
 
     def take(self, indices: Array) -> tuple[Array, Admissible]:
         """`values`, and the values that those columns can take."""

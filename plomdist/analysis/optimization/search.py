@@ -8,6 +8,7 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 from plomdist.analysis.conditional.admissible import nearest_levels
 from plomdist.analysis.conditional.estimators import Estimator, build_estimator
+from plomdist.analysis.conditional.failures import FailureChance, may_fail
 from plomdist.analysis.conditional.points import given_columns
 from plomdist.analysis.conditional.runs import TILE_CELLS
 from plomdist.analysis.conditional.support import Places
@@ -51,16 +52,20 @@ def optimize(
     confidence: the least probability with which all the constraints must truly hold, given the errors of the
         fit. With None their estimates must hold, so that an active one truly does about half the time.
     discrete: design columns that may only take values which occur in the data. Categories always do.
+
+    A run that fails violates every limit on a probability or a quantile. If there is no such limit, the chance of
+    failing is itself limited, to 0.05 above that of the safest designs.
     """
     columns, seed = learned.model.columns, whole_number("seed", seed, 0)
     given = given_columns(columns, design)
     if confidence is not None and positive_number("confidence", confidence) >= 1:
         raise PlomError(f"The confidence {confidence} is not between 0 and 1. Write 90% as 0.9.")
     with open_engine(engine) as pool:
-        estimator = build_estimator(learned, given, method, "each")
+        estimator = build_estimator(learned.survivors, given, method, "each")
+        chance = FailureChance(build_estimator(learned, given)) if may_fail(learned, given) else None
         box = search_box(bounds, estimator)
         levels = design_levels([discrete, *given[[*columns.categories_among(given)]]], estimator, box)
-        terms = fit_terms(estimator, objective, maximize, constraints, pool)
+        terms = fit_terms(estimator, objective, maximize, constraints, chance, pool)
         best = _DesignSearch(estimator, terms, box, levels, confidence, seed).run(columns.labels(given))
     chosen = {
         best.design[place]: texts[round(best.x[place])] for place, texts in columns.categories_among(given).items()

@@ -35,7 +35,7 @@ def suggest(learned: Samples, count: int, outputs: Any, inputs: Any, seed: int, 
         raise PlomError(f"{count:,} runs are asked for, and the limit is {_MOST_SUGGESTED}. Run those, and ask again.")
     with open_engine(engine) as pool:
         estimator = training_estimator(learned, given)
-        points = pool.once(_candidates, learned, given, count, whole_number("seed", seed, 0))
+        points = pool.once(_candidates, learned.survivors, given, count, whole_number("seed", seed, 0))
         wanted = chosen_outputs(estimator.runs, outputs, given)
         if len(wanted.indices) > _MOST_OUTPUTS:
             wanted = chosen_outputs(estimator.runs, estimator.representatives(wanted.indices), given)
@@ -52,7 +52,7 @@ def _candidates(learned: Samples, given: Array, count: int, seed: int) -> Array:
     """Distinct draws of the inputs. Samples keep what a copula cannot, such as the shape of a calibrated region."""
     law = InputLaw.of(learned, given)
     points = law.at(law.scores(_CANDIDATES, 1, seed)[0])
-    if (learned.diagnostics.constraints or law.is_dependent.any()) and len(learned) >= max(_FEWEST_SAMPLES, 4 * count):
+    if (learned.is_reweighed or law.is_dependent.any()) and len(learned) >= max(_FEWEST_SAMPLES, 4 * count):
         rows = np.random.default_rng(seed).choice(len(learned), min(len(learned), _CANDIDATES), replace=False)
         points = learned.to_numpy(given, np.sort(rows))
     points = np.unique(Runs(learned).take(given)[1](points), axis=0)

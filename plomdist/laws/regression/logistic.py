@@ -41,12 +41,21 @@ class Terms:
 class Logistic:
     terms: Terms
     coefficients: Array
+    covariance: Array  # of those, by Laplace's approximation
     score: float  # the log likelihood of held-out rows
     ends: Array  # (2, p), the rows' range, beyond which the probability is held
 
     def __call__(self, predictors: Array) -> Array:
         """(M,) from (M, p)."""
-        return expit(self.terms(np.clip(predictors, *self.ends)) @ self.coefficients)
+        return expit(self.logits(predictors))
+
+    def logits(self, predictors: Array) -> Array:
+        return self.terms(np.clip(predictors, *self.ends)) @ self.coefficients
+
+    def error(self, predictors: Array) -> Array:
+        """(M,) standard errors of the logits."""
+        design = self.terms(np.clip(predictors, *self.ends))
+        return np.sqrt(abs(np.einsum("ij,ij->i", design @ self.covariance, design)))
 
 
 def fit_logistic(predictors: Array, events: Array) -> Logistic:
@@ -87,7 +96,7 @@ def _fit(terms: Terms, predictors: Array, events: Array) -> Logistic:
                 break
         spreads = np.einsum("ij,ij->i", design @ inverse, design)
         held_out = logits - spreads * (events - chances) / np.maximum(1 - variances * spreads, 1e-3)
-        fits.append(Logistic(terms, coefficients, -np.logaddexp(0, (1 - 2 * events) * held_out).sum(), ends))
+        fits.append(Logistic(terms, coefficients, inverse, -np.logaddexp(0, (1 - 2 * events) * held_out).sum(), ends))
         if fits[-1].score < max(fit.score for fit in fits) - 5:
             break
     return max(fits, key=lambda fit: fit.score)

@@ -1,0 +1,98 @@
+"""Predictions for runs that may fail: the chance of that, and the outputs of a run that does not."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from plomdist.analysis.conditional import questions
+from plomdist.analysis.conditional.derived import Outputs
+from plomdist.analysis.conditional.estimators import Estimator
+from plomdist.analysis.conditional.given import NO_ARGUMENT, Conditional, band_score
+from plomdist.arrays import Array
+from plomdist.engines import open_engine
+from plomdist.laws.regression.logistic import fit_logistic
+from plomdist.results.samples import Samples
+
+
+def may_fail(learned: Samples, given: Array) -> bool:
+    """Not if the given columns tell that the run gave outputs."""
+    failure = learned.model.columns.failure
+    return failure is not None and failure.flag not in given and not failure.outputs[given].any()
+
+
+class FailureChance:
+    """The probability that a run fails, as a function of the columns that `estimator`, of all runs, is given."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        runs, self._support = estimator.runs, estimator.support
+        assert runs.columns.failure
+        self.flag = runs.columns.failure.flag
+        self._fit = fit_logistic(self._support.inputs, runs.values(np.array([self.flag]))[:, 0])
+        self._repeats = max(len(runs) / runs.n_training, 1)
+
+    def __call__(self, points: Array, score: float = 0.0) -> Array:
+        """(P,) at `points`, (P, d); with a `score`, a bound so many standard errors above that."""
+        inputs = self._support.locate(points).inputs
+        error = self._fit.error(inputs) * self._repeats**0.5 if score else 0
+        return expit(self._fit.logits(inputs) + score * error)
+
+
+class FailingConditional(Conditional):
+    """Outputs are those of a run that does not fail, but a failure counts as exceeding any threshold.
+
+    The mean of the column `failed` is the probability of failing.
+    """
+
+    def __init__(self, learned: Samples, columns: Any, points: Any, **options: Any) -> None:
+        super().__init__(learned.survivors, columns, points, **options)
+        self._all_runs = Conditional(learned, columns, points, **options)
+        with open_engine(self._engine):
+            self._chance = FailureChance(self._all_runs._estimator)
+
+    def at(self, points: Any) -> "FailingConditional":
+        moved: Any = super().at(points)
+        moved._all_runs = self._all_runs.at(points)
+        return moved
+
+    def mean(self, columns: Any = None) -> Array:
+        means = super().mean(columns)
+        means[:, self._is_flag(columns)] = self._chance(self.points)[:, None]
+        return means
+
+    def exceedance(self, columns: Any, threshold: Any) -> Array:
+        return self._or_failing(super().exceedance(columns, threshold), columns, threshold, 0)
+
+    def exceedance_band(self, columns: Any, threshold: Any, level: float = 0.9) -> tuple[Array, Array]:
+        (low, high), score = super().exceedance_band(columns, threshold, level), band_score(level)
+        return self._or_failing(low, columns, threshold, -score), self._or_failing(high, columns, threshold, score)
+
+    def sample(self, columns: Any, count: int, seed: int = 0) -> Array:
+        draws = super().sample(columns, count, seed)
+        failed = np.random.default_rng([seed, 1]).random((*draws.shape[:2], 1)) < self._chance(self.points)[:, None, None]
+        draws = np.where(failed & self._outputs(columns).are_lost, np.nan, draws)
+        return np.where(self._is_flag(columns), failed, draws)
+
+    def _or_failing(self, chances: Array, columns: Any, threshold: Any, score: float) -> Array:
+        failing, outputs = self._chance(self.points, score)[:, None], self._outputs(columns)
+        thresholds = self._thresholds(threshold, len(outputs), 1)[:, 0]
+        chances = np.where(outputs.are_lost, failing + (1 - failing) * chances, chances)
+        return np.where(self._is_flag(columns) & (thresholds >= 0) & (thresholds < 1), failing, chances)
+
+    def _is_flag(self, columns: Any) -> Array:
+        outputs = self._outputs(columns)
+        return np.zeros(len(outputs), bool) if outputs.derived else outputs.indices == self._chance.flag
+
+    def _ask(
+        self, statistic: questions.Statistic, outputs: Outputs, argument: Array = NO_ARGUMENT, *, each: bool = False
+    ) -> Array:
+        """What failed runs have too is regressed on all runs."""
+        lost = outputs.are_lost
+        if not lost.any():
+            outputs = self._all_runs._outputs(outputs.derived or outputs.indices)
+            return self._all_runs._ask(statistic, outputs, argument)
+        answers = super()._ask(statistic, outputs, argument)
+        if not lost.all():
+            others = self._all_runs._outputs(outputs.indices[~lost])
+            answers[..., ~lost] = self._all_runs._ask(statistic, others, argument[..., ~lost] if each else argument)
+        return answers
