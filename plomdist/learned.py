@@ -47,8 +47,10 @@ class Learned(Samples):
     @cached_property
     def quality(self) -> Quality:
         """Whether to trust the samples: their likeness to the data, the chains' mixing, and a verdict."""
+        if self.comparable is not self:
+            return self.comparable.quality
         with open_engine():  # for its one BLAS thread: many small products crawl on a busy machine
-            return Quality.of(self.comparable)
+            return Quality.of(self)
 
     def given(self, columns: Any, points: Any, **options: Any) -> Conditional:
         """The conditional law of the other columns, at each row of `points`, (P, len(columns))."""

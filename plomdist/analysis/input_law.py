@@ -43,7 +43,9 @@ def found_inputs(learned: Samples) -> Array:
 
 def chosen_outputs(runs: Runs, outputs: Any, inputs: Array) -> Outputs:
     """`outputs`, or for None every column of numbers that is not among `inputs`."""
-    others = np.setdiff1d(np.arange(len(runs.columns)), [*inputs, *runs.columns.categories, *(runs.columns.failure or ())[:1]])
+    others = np.setdiff1d(
+        np.arange(len(runs.columns)), [*inputs, *runs.columns.categories, *(runs.columns.failure or ())[:1]]
+    )
     chosen = Outputs(others if outputs is None else outputs, runs)
     if not len(chosen):
         raise PlomError("No column is left as an output. Name one, or name fewer inputs.")

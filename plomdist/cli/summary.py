@@ -25,7 +25,9 @@ def summary(learned: "plomdist.Learned", path: Any) -> str:
     if together := [" + ".join(group[:4]) + " ..." * (len(group) > 4) for group in model.groups_ if len(group) > 1]:
         lines += [f"  drawn together: {_some(together)}"] * (model.law_ == "regression")
     if model.columns.failure:
-        lines.append(f"  {1 - len(learned.survivors) / len(learned):.1%} of the samples fail; statistics are of the others")
+        lines.append(
+            f"  {1 - len(learned.survivors) / len(learned):.1%} of the samples fail; statistics are of the others"
+        )
     if diagnostics.constraints:
         state = "met" if diagnostics.converged else "NOT MET"
         lines.append(f"  constraints {state} after {diagnostics.iterations} Newton iteration(s)")

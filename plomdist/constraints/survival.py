@@ -12,7 +12,7 @@ from plomdist.constraints.targets import Assessment, Products, Targets
 
 @dataclass(kw_only=True)
 class SurvivorTargets(Targets):
-    """The features `lacking` are taken about their wanted means, and are 0 if a row failed. 
+    """The features `lacking` are taken about their wanted means, and are 0 if a row failed.
 
     One more counts the survivors. A last one keeps the targets from being met by letting other runs fail than did.
     """

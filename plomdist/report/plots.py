@@ -31,7 +31,7 @@ class Plots:
     """
 
     def __init__(self, learned: Learned, columns: Any = None) -> None:
-        self.learned = learned
+        self.learned = learned.comparable
         if columns is None:
             self.indices = telling_columns(learned.quality.columns)
         else:

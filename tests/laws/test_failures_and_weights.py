@@ -8,7 +8,18 @@ from families import SHARED_DATA
 from scipy.special import ndtr
 
 from plomdist import (
-    Mean, Moments, PLoM, PlomError, Probability, Realizations, load, optimize, read, read_constraints, report_html, validate,
+    Mean,
+    Moments,
+    PLoM,
+    PlomError,
+    Probability,
+    Realizations,
+    load,
+    optimize,
+    read,
+    read_constraints,
+    report_html,
+    validate,
 )
 
 
@@ -58,15 +69,20 @@ def test_a_failure_exceeds_every_threshold(learned):
     failing, drift = conditional.mean(["failed", "drift"]).T
     assert failing == pytest.approx(chance_of_collapse(loads), abs=0.12) and failing[0] < 0.005
     assert drift == pytest.approx(loads + 0.25, abs=0.04)
-    assert conditional.exceedance(["drift", "span", "failed"], [5, 5, 0.5]) == pytest.approx(np.outer(failing, [1, 0, 1]))
+    assert conditional.exceedance(["drift", "span", "failed"], [5, 5, 0.5]) == pytest.approx(
+        np.outer(failing, [1, 0, 1])
+    )
     low, high = conditional.exceedance_band("drift", 5, 0.99)
     assert (low[:, 0] < chance_of_collapse(loads) + 0.01).all() and (chance_of_collapse(loads) < high[:, 0]).all()
     draws = conditional.at([0.7, 0.5]).sample(["drift", "failed"], 2000)[0]
-    assert np.array_equal(np.isnan(draws[:, 0]), draws[:, 1]) and draws[:, 1].mean() == pytest.approx(failing[2], abs=0.04)
+    assert np.array_equal(np.isnan(draws[:, 0]), draws[:, 1]) and draws[:, 1].mean() == pytest.approx(
+        failing[2], abs=0.04
+    )
 
 
 @pytest.mark.parametrize(
-    ("limit", "risk"), [(Mean("drift") < 5, 0.05), (Probability("drift", above=5) < 0.2, 0.2), (Mean("failed") < 0.3, 0.3)]
+    ("limit", "risk"),
+    [(Mean("drift") < 5, 0.05), (Probability("drift", above=5) < 0.2, 0.2), (Mean("failed") < 0.3, 0.3)],
 )
 def test_an_optimum_keeps_clear_of_failure(learned, limit, risk):
     best = optimize(learned, ["load", "span"], "drift", [limit], maximize=True)
@@ -145,7 +161,9 @@ def test_a_categorys_share(plates, tmp_path):
     model = PLoM().fit(plates)
     (tmp_path / "a.csv").write_text("column,mean\nmaterial=steel,0.6\npower,1.4\nmaterial = oak,0.1\n")
     samples = model.sample(10_000, read_constraints(tmp_path / "a.csv", model.columns)).to_pandas(["power", "material"])
-    assert samples.material.value_counts(normalize=True, sort=False).tolist() == pytest.approx([0.3, 0.1, 0.6], abs=0.015)
+    assert samples.material.value_counts(normalize=True, sort=False).tolist() == pytest.approx(
+        [0.3, 0.1, 0.6], abs=0.015
+    )
     assert samples.power.mean() == pytest.approx(1.4, abs=0.01)
     with pytest.raises(PlomError, match=r"category, whose codes have no mean.*'material=brass'"):
         model.sample(100, Moments("material", mean=1))

@@ -22,7 +22,8 @@ class Derived:
     It serves wherever outputs are named: in `given`'s statistics, `sensitivity`, `chaos`, `suggest` and `optimize`.
 
     function: from the array (rows, columns) to (rows,) or (rows, k).
-    columns: those that the function gets; None means all, and masked cells are NaN. A bare function stands for `Derived(function)`.
+    columns: those that the function gets; None means all. Masked cells are NaN.
+        A bare function stands for `Derived(function)`.
     name: how results call it; by default, the function's name.
     """
 

@@ -69,7 +69,9 @@ class FailingConditional(Conditional):
 
     def sample(self, columns: Any, count: int, seed: int = 0) -> Array:
         draws = super().sample(columns, count, seed)
-        failed = np.random.default_rng([seed, 1]).random((*draws.shape[:2], 1)) < self._chance(self.points)[:, None, None]
+        failed = (
+            np.random.default_rng([seed, 1]).random((*draws.shape[:2], 1)) < self._chance(self.points)[:, None, None]
+        )
         draws = np.where(failed & self._outputs(columns).are_lost, np.nan, draws)
         return np.where(self._is_flag(columns), failed, draws)
 

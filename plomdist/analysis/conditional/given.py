@@ -147,7 +147,9 @@ class Conditional:
         threshold = np.atleast_2d(threshold)[:, None]
         return np.broadcast_to(threshold, (len(threshold), depth, width))
 
-    def _ask(self, statistic: questions.Statistic, outputs: Outputs, argument: Array = NO_ARGUMENT, *, each: bool = False) -> Array:
+    def _ask(
+        self, statistic: questions.Statistic, outputs: Outputs, argument: Array = NO_ARGUMENT, *, each: bool = False
+    ) -> Array:
         """With `each`, the argument's last axis runs over the outputs."""
         what = f"The answer for {len(self):,} points and {len(outputs):,} columns"
         require_memory(16 * len(self) * argument.shape[1] * len(outputs), what, "Ask for fewer at a time.")

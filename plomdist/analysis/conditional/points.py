@@ -29,6 +29,7 @@ def as_points(points: Any, columns: Columns, given: Array) -> Array:
     """(P, d) values of the columns `given`, from an array, or by name from a DataFrame, a Series or a dict."""
     if (
         hasattr(points, "to_frame")
+        and hasattr(points, "index")
         and points.index.dtype.kind not in "iu"
         and (len(given) > 1 or columns.label(given[0]) in points)
     ):

@@ -49,7 +49,9 @@ class Runs:
     def values(self, indices: Array) -> Array:
         """(rows, k) values of the columns `indices`. A masked cell is a constant 0."""
         model = self.learned.model
-        values = model.training_rows(indices) if self.are_training else self.learned.to_numpy(indices, slice(self.count))
+        values = (
+            model.training_rows(indices) if self.are_training else self.learned.to_numpy(indices, slice(self.count))
+        )
         values[:, self.columns.masked(indices)] = 0
         return values
 

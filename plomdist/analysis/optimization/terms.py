@@ -8,9 +8,9 @@ import numpy as np
 
 from plomdist.analysis.conditional.derived import MOST_VALUES, Derived, Outputs
 from plomdist.analysis.conditional.estimators import Estimator
+from plomdist.analysis.conditional.failures import FailureChance
 from plomdist.analysis.conditional.responder import Responder
 from plomdist.analysis.conditional.support import Places
-from plomdist.analysis.conditional.failures import FailureChance
 from plomdist.analysis.optimization.failing_designs import counting_failures
 from plomdist.analysis.optimization.measures import Limit, Mean, Measure
 from plomdist.arrays import Array
@@ -36,7 +36,9 @@ class Term(NamedTuple):
             return np.clip(room / (error + 1e-300), -1e6, 1e6)
 
 
-def fit_terms(estimator: Estimator, objective: Any, maximize: bool, constraints: Any, chance: FailureChance | None, pool: Engine) -> list[Term]:
+def fit_terms(
+    estimator: Estimator, objective: Any, maximize: bool, constraints: Any, chance: FailureChance | None, pool: Engine
+) -> list[Term]:
     """The objective first. A constraint of several columns gives a term for each."""
     if isinstance(objective, Limit):
         raise PlomError("The objective has a limit. Leave the comparison out, or make it a constraint.")
@@ -45,7 +47,9 @@ def fit_terms(estimator: Estimator, objective: Any, maximize: bool, constraints:
     limits = [item if isinstance(item, Limit) else Limit(_as_measure(item), 0.0, is_upper=True) for item in constraints]
     goal = _as_measure(objective)
     if chance:
-        goal, limits = counting_failures(goal, maximize, limits, chance, estimator, partial(_outputs, estimator=estimator))
+        goal, limits = counting_failures(
+            goal, maximize, limits, chance, estimator, partial(_outputs, estimator=estimator)
+        )
     wanted, *limited = (_outputs(measure, estimator) for measure in (goal, *(limit.measure for limit in limits)))
     if len(wanted) != 1:
         raise PlomError(f"The objective has {len(wanted):,} values per row. Name one, or combine them in a function.")

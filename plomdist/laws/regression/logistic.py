@@ -1,4 +1,4 @@
-"""The probability of an event, by penalised logistic regression on features that are chosen on held-out rows."""
+"""The probability of an event, by penalised logistic regression on features that the marginal likelihood chooses."""
 
 from dataclasses import dataclass
 
@@ -10,9 +10,9 @@ from plomdist.laws.regression.covariance import spread_rows
 from plomdist.linalg import squared_distances
 
 _MOST_ROWS, _CENTRES, _MOST_CROSSED = 5000, 60, 6
-_RIDGES = 10.0 ** np.arange(3, -4.1, -1)
+_RIDGES = 10.0 ** np.arange(3, -4.1, -0.5)
 _LENGTHS = (1.0, 0.4)  # times the root of the number of predictors
-_CLEAR_GAIN = 1.0  # in held-out log likelihood, by which richer features must win
+_CLEAR_GAIN = 2.0  # in log marginal likelihood, by which richer features must win
 _MOST_STEPS = 30
 
 
@@ -42,7 +42,7 @@ class Logistic:
     terms: Terms
     coefficients: Array
     covariance: Array  # of those, by Laplace's approximation
-    score: float  # the log likelihood of held-out rows
+    score: float  # the log marginal likelihood, by the same
     ends: Array  # (2, p), the rows' range, beyond which the probability is held
 
     def __call__(self, predictors: Array) -> Array:
@@ -80,7 +80,7 @@ def _best_on(used: Array, predictors: Array, events: Array) -> Logistic:
 
 
 def _fit(terms: Terms, predictors: Array, events: Array) -> Logistic:
-    """Newton's method along ever smaller ridges. Each row's held-out logit is one Newton step from its own."""
+    """Newton's method along ever smaller ridges."""
     design, ends = terms(predictors), np.array([predictors.min(axis=0), predictors.max(axis=0)])
     coefficients, fits = np.zeros(design.shape[1]), []
     for ridge in _RIDGES:
@@ -94,9 +94,9 @@ def _fit(terms: Terms, predictors: Array, events: Array) -> Logistic:
             coefficients = coefficients + step / max(1, length / 4)
             if length < 1e-3:
                 break
-        spreads = np.einsum("ij,ij->i", design @ inverse, design)
-        held_out = logits - spreads * (events - chances) / np.maximum(1 - variances * spreads, 1e-3)
-        fits.append(Logistic(terms, coefficients, inverse, -np.logaddexp(0, (1 - 2 * events) * held_out).sum(), ends))
-        if fits[-1].score < max(fit.score for fit in fits) - 5:
+        misfit = np.logaddexp(0, (1 - 2 * events) * logits).sum() + penalty @ coefficients**2 / 2
+        complexity = -np.linalg.slogdet(inverse)[1] - np.log(penalty[1:]).sum()
+        fits.append(Logistic(terms, coefficients, inverse, -misfit - complexity / 2, ends))
+        if fits[-1].score < max(fit.score for fit in fits) - 3:
             break
     return max(fits, key=lambda fit: fit.score)
