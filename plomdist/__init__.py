@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from plomdist.analysis.optimization.measures import Quantile as Quantile
     from plomdist.analysis.optimization.optimum import Optimum as Optimum
     from plomdist.analysis.optimization.search import optimize as optimize
-    from plomdist.analysis.quality.figures import Quality as Quality
-    from plomdist.analysis.sensitivity.indices import Sensitivity as Sensitivity
+    from plomdist.analysis.quality.verdict import Quality as Quality
     from plomdist.constraints import Constraint as Constraint
     from plomdist.constraints import Expectation as Expectation
     from plomdist.constraints import Linear as Linear
@@ -90,7 +89,7 @@ _HOMES = {
     "write_report": "report",
     "Diagnostics": "results.diagnostics",
     "Learned": "learned",
-    "Quality": "analysis.quality.figures",
+    "Quality": "analysis.quality.verdict",
 }
 __all__ = sorted(_HOMES)
 

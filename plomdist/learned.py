@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 from plomdist.analysis.conditional.failures import FailingConditional, may_fail
 from plomdist.analysis.conditional.given import Conditional
 from plomdist.analysis.conditional.points import given_columns
-from plomdist.analysis.quality.figures import Quality
-from plomdist.analysis.quality.verdict import CAVEAT
+from plomdist.analysis.quality.verdict import Quality
 from plomdist.engines import open_engine
 from plomdist.errors import PlomError
 from plomdist.results.jobs import write_fit
@@ -133,5 +132,5 @@ class Learned(Samples):
             f"{count:,} samples of {width:,} columns, learned from {self.model.n_rows_:,} rows",
             self.diagnostics.state_html(),
             table(rows, [*self.model.columns.labels(shown), *more]),
-            paragraphs(f"{CAVEAT} See .quality for whether to trust them."),
+            paragraphs(f"{Quality.CAVEAT} See .quality for whether to trust them."),
         )

@@ -1,22 +1,12 @@
-"""Statistics that judge samples: how well chains mix, and how near rows lie to the training rows."""
-
-from typing import NamedTuple
+"""Statistics that set samples against data. Rows are samples, and no column is constant in the data."""
 
 import numpy as np
-from scipy.special import fdtri
 
 from plomdist.arrays import Array, slices
-from plomdist.linalg import squared_distances
+from plomdist.laws.regression.covariance import squared_distances
 
 _TILE_NUMBERS = 1 << 21
-_MOST_MATRICES = 512  # of a chain
-_SAME_ROW = 1e-5  # a distance that is only rounding
-
-
-class Mixing(NamedTuple):
-    r_hat: float
-    r_hat_noise: float  # what well-mixed chains this short exceed once in a thousand runs
-    correlation_time: float  # in matrices; 1 if they are independent
+SAME_ROW = 1e-5  # a distance that is only rounding
 
 
 def evenly(count: int, most: int) -> Array:
@@ -24,72 +14,73 @@ def evenly(count: int, most: int) -> Array:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.int64)
 
 
-def chain_series(latent: Array, n_rows: int, chains: int) -> Array:
-    """(chains, matrices of each, coordinates), cut to a bounded size. Matrix k is chain k % chains's."""
-    length = min(len(latent) // (n_rows * chains), _MOST_MATRICES)
-    matrices = latent[: length * chains * n_rows].reshape(chains, length, n_rows, latent.shape[1]).swapaxes(0, 1)
-    rows = evenly(n_rows, max(1, _TILE_NUMBERS // max(1, length * chains * latent.shape[1])))
-    series = matrices[:, :, rows].swapaxes(0, 1).astype(np.float64, order="C")
-    return series.reshape(chains, length, len(rows) * latent.shape[1])
-
-
-def mixing(series: Array, freedom: int) -> Mixing | None:
-    """Of `chain_series`, of whose coordinates `freedom` move independently. None if they are too short.
-
-    Each coordinate has a mean of its own, so the variances about those are pooled before they are compared.
-    """
-    half = series.shape[1] // 2
-    # Halves of a chain count as chains, which shows a drift that all chains share.
-    pieces = np.concatenate([series[:, :half], series[:, half : 2 * half]]) if half > 1 else series
-    count, length = pieces.shape[:2]
-    if count < 2 or length < 2:
-        return None
-    within = max(pieces.var(axis=1, ddof=1).mean(), 1e-30)
-    variance = within * (length - 1) / length + pieces.mean(axis=1).var(axis=0, ddof=1).mean()
-    freedom = min(freedom, series.shape[2])
-    # The factor allows for the correlation, up to 0.2, that the default thinning leaves.
-    chance = 1.5 * fdtri(freedom * (count - 1), freedom * count * (length - 1), 0.999)
-    return Mixing(
-        float(np.sqrt(variance / within)),
-        float(np.sqrt((length - 1 + chance) / length)),
-        _correlation_time(series, variance),
-    )
-
-
-def _correlation_time(series: Array, variance: float) -> float:
-    """1 + 2 Σ (1 − lag/n) ρ(lag), up to the first ρ < 0. Differences spare ρ a fitted mean's bias."""
-    chains, length, size = series.shape
-    centred = series - series.mean(axis=1, keepdims=True)
-    gaps = sum(squared_distances(chain, chain) for chain in centred) / (chains * size)
-    total = 1.0
-    for lag in range(1, length):
-        correlation = 1 - np.diagonal(gaps, lag).mean() / (2 * variance)
-        if correlation < 0:
-            break
-        total += 2 * (1 - lag / length) * correlation
-    return float(total)
-
-
-def nearest_distances(points: Array, training: Array, *, distinct: bool = False) -> Array:
-    """From each point to the nearest training row, rms per coordinate. `distinct` skips its own copies."""
-    squares = np.empty(len(points))
-    for part in slices(len(points), _TILE_NUMBERS // len(training)):
-        tile = squared_distances(points[part].astype(np.float64), training)
-        if distinct:
-            tile[tile < _SAME_ROW**2 * training.shape[1]] = np.inf
-        squares[part] = tile.min(axis=1)
-    return np.sqrt(squares / training.shape[1])
-
-
-def nearest_is_origin(points: Array, origins: Array, nearest: Array) -> Array:
-    """Whether no training row is nearer to each point than the one that it started from."""
-    return np.sqrt(((points - origins) ** 2).mean(axis=1)) <= nearest + _SAME_ROW
+def _standardised(rows: Array) -> Array:
+    centred = rows - rows[0]
+    centred -= centred.mean(axis=0)
+    centred /= np.maximum(abs(centred).max(axis=0), 1e-300)  # squares of extreme units would overflow
+    return centred / np.maximum(centred.std(axis=0), 1e-300)
 
 
 def correlations(rows: Array) -> Array:
     """Pearson's, with 0 for a column that does not vary."""
-    centred = rows - rows[0]
-    centred -= centred.mean(axis=0)
-    centred /= np.maximum(abs(centred).max(axis=0), 1e-300)  # squares of extreme units would overflow
-    centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
-    return centred.T @ centred
+    standard = _standardised(rows)
+    return standard.T @ standard / len(rows)
+
+
+def spread_errors(data: Array) -> Array:
+    """For each column, the standard error of the logarithm of its standard deviation."""
+    return np.sqrt(np.maximum((_standardised(data) ** 4).mean(axis=0) - 1, 0) / (4 * len(data)))
+
+
+class CommonScale:
+    """Maps rows to the data's standard deviations, after a logarithm in the columns where that tames a skew.
+
+    The logarithm is an asinh, which takes zeros and negative values too. The law's own warps play no part.
+    """
+
+    def __init__(self, data: Array) -> None:
+        sizes = np.where(data == 0, np.nan, abs(data))
+        self.knee = np.maximum(np.nanquantile(sizes, 0.1, axis=0), 1e-6 * np.nanmax(sizes, axis=0))
+        plain, tamed = (abs((_standardised(rows) ** 3).mean(axis=0)) for rows in (data, np.arcsinh(data / self.knee)))
+        self.skewed = (plain > 0.5) & (tamed < plain)
+        warped = self._warp(data)
+        self.mean, self.std = warped.mean(axis=0), warped.std(axis=0)
+
+    def _warp(self, rows: Array) -> Array:
+        return np.where(self.skewed, np.arcsinh(rows / self.knee), rows / self.knee)
+
+    def __call__(self, rows: Array) -> Array:
+        return (self._warp(rows) - self.mean) / self.std
+
+
+def quantile_gaps(data: Array, samples: Array, slack: Array) -> Array:
+    """For each column, the greatest gap between the two distribution functions (Kolmogorov's distance).
+
+    A value of the data may be off by its column's `slack`, so that rounding does not part an atom from its copy.
+    """
+    gaps, steps = np.empty(data.shape[1]), np.arange(len(data) + 1) / len(data)
+    for column, (known, drawn) in enumerate(zip(np.sort(data.T), np.sort(samples.T), strict=True)):
+        below = np.searchsorted(drawn, known - slack[column], "left") / len(drawn)
+        up_to = np.searchsorted(drawn, known + slack[column], "right") / len(drawn)
+        gaps[column] = max((below - steps[:-1]).max(), (steps[1:] - up_to).max())
+    return gaps
+
+
+def nearest(points: Array, rows: Array, *, distinct: bool = False) -> tuple[Array, Array]:
+    """Each point's distance to the nearest row, rms per column, and that row. `distinct` skips the point's copies."""
+    squares, found = np.empty(len(points)), np.empty(len(points), np.int64)
+    for part in slices(len(points), _TILE_NUMBERS // len(rows)):
+        tile = squared_distances(points[part], rows)
+        if distinct:
+            tile[tile < SAME_ROW**2 * rows.shape[1]] = np.inf
+        squares[part], found[part] = tile.min(axis=1), tile.argmin(axis=1)
+    return np.sqrt(squares / rows.shape[1]), found
+
+
+def distinct_labels(rows: Array) -> Array:
+    """A number for each row on the common scale, from 0 up, which its repeats share."""
+    direction = np.random.default_rng(0).normal(size=rows.shape[1])
+    order = np.argsort(rows @ direction)
+    labels = np.empty(len(rows), np.int64)
+    labels[order] = np.cumsum(np.r_[False, abs(np.diff(rows[order], axis=0)).max(axis=1) > SAME_ROW])
+    return labels

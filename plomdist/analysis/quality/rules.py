@@ -1,0 +1,55 @@
+"""Rules that every training row obeys, and the share of the samples that break each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plomdist.arrays import Array
+
+_CROWDED = 0.2  # a margin's 5% quantile over its median. A bell that clears zero by chance has 0.3 or more
+_MOST_ORDERED = 30
+_THIN = 1e-3  # the data's spread in a direction, in their columns' standard deviations
+
+
+class Rule(NamedTuple):
+    columns: tuple[int, ...]
+    broken: float  # by this share of the samples
+    is_firm: bool  # whether the rows are many enough, or crowd against it enough, for chance not to explain that
+
+
+def _margin_rule(columns: tuple[int, ...], margins: Array, broken: float) -> Rule:
+    low, median = np.quantile(margins, [0.05, 0.5])
+    crowded = low <= _CROWDED * median and broken > 0.002
+    return Rule(columns, float(broken), bool(crowded or (1 - broken) ** len(margins) < 1e-3))
+
+
+def broken_signs(data: Array, shares: Array) -> list[Rule]:
+    """`shares` is each column's share of negative samples, or NaN if the data have negative values too."""
+    return [_margin_rule((int(column),), data[:, column], shares[column]) for column in np.flatnonzero(shares > 0)]
+
+
+def broken_orders(data: Array, samples: Array) -> list[Rule]:
+    """Of a narrow table: the pairs (a, b) of columns whose ranges overlap, with a ≤ b in every row."""
+    if data.shape[1] > _MOST_ORDERED:
+        return []
+    ordered = (data[:, :, None] <= data[:, None]).all(axis=0) & (data.max(axis=0)[:, None] > data.min(axis=0))
+    shares = {(a, b): (samples[:, a] > samples[:, b]).mean() for a, b in np.argwhere(ordered).tolist()}
+    return [_margin_rule((a, b), data[:, b] - data[:, a], share) for (a, b), share in shares.items() if share]
+
+
+def broken_sums(data: Array, samples: Array) -> list[Rule]:
+    """The exact linear relation that the samples break most, if rows are to spare. Its heaviest columns come first."""
+    if len(data) < 2 * data.shape[1] + 10:
+        return []
+    mean, span = data.mean(axis=0), np.ptp(data, axis=0)
+    known, drawn = (data - mean) / span, (samples - mean) / span
+    known, drawn = known / known.std(axis=0), drawn / known.std(axis=0)
+    variances, axes = np.linalg.eigh(known.T @ known / len(known))
+    axes = axes[:, variances < _THIN**2]
+    allowed = np.maximum(5 * abs(known @ axes).max(axis=0), 0.02)
+    shares = (abs(drawn @ axes) > allowed).mean(axis=0)
+    if not shares.any():
+        return []
+    weights = abs(axes[:, shares.argmax()])
+    heavy = np.argsort(-weights)[: (weights > 0.1 * weights.max()).sum()]
+    return [Rule(tuple(heavy.tolist()), float(shares.max()), bool(shares.max() > max(0.02, 7 / len(data))))]
