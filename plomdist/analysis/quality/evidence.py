@@ -33,18 +33,12 @@ class Evidence:
 
     @classmethod
     def of(cls, learned: Samples) -> "Evidence":
-        model: Any = learned.model
-        inputs, constrained = (
-            np.asarray(getattr(model, "inputs_", []), np.int64),
-            learned.diagnostics.constrained_columns,
-        )
-        indices = _examined_columns(learned, inputs, constrained)
-        rows = spread_rows(len(learned), min(_MOST_SAMPLES, _MOST_NUMBERS // len(indices)))
-        data, is_input, is_constrained = (
-            model.training_rows(indices),
-            np.isin(indices, inputs),
-            np.isin(indices, constrained),
-        )
+        model, inputs, constrained = learned.model, learned.model.inputs_, learned.diagnostics.constrained_columns
+        indices = _examined_columns(learned, [inputs, constrained, model.basis.scalars])
+        # The first samples are the cheapest to read. The papers' law stands for its data only in whole matrices.
+        first = min(len(learned), -(-_MOST_SAMPLES // model.n_rows_) * model.n_rows_)
+        rows, data = spread_rows(first, _MOST_NUMBERS // len(indices)), model.training_rows(indices)
+        is_input, is_constrained = np.isin(indices, inputs), np.isin(indices, constrained)
         varying = np.flatnonzero(np.ptp(data, axis=0) > 1e-12 * abs(data).max(axis=0))
         joint = _filled(_MOST_JOINT, varying[is_input[varying]], varying[is_constrained[varying]], varying)
         samples = learned.to_numpy(indices, rows)
@@ -56,14 +50,21 @@ class Evidence:
         return scale, scale(self.data[:, self.joint]), scale(self.samples[:, self.joint])
 
 
-def _examined_columns(learned: Samples, inputs: Array, constrained: Array) -> Array:
-    """All columns; or inputs, constrained columns and others, each kind from a few blocks of the basis."""
+def _examined_columns(learned: Samples, kinds: list[Array]) -> Array:
+    """All columns; or some of each kind and some others that vary, each from a few blocks of the basis."""
     width, basis = learned.shape[1], learned.model.basis
     if width <= _MOST_COLUMNS:
         return np.arange(width)
-    named = [np.concatenate([kind[group] for group in _few(basis.groups(kind))]) for kind in (inputs, constrained)]
-    others = np.concatenate([np.arange(part.start, part.stop) for part in _few(slices(width, basis.block))])
-    return _filled(_MOST_COLUMNS, *named, others)
+
+    def varying(block: slice) -> Array:
+        indices = np.arange(block.start, block.stop)
+        return indices[np.ptp(basis.summary[indices][:, 2:], axis=1) > 0]
+
+    named = [
+        np.concatenate([kind[group] for group in _few(basis.groups(kind))]) if len(kind) else kind for kind in kinds
+    ]
+    blocks = _few([block for block in slices(width, basis.block) if len(varying(block))])
+    return _filled(_MOST_COLUMNS, *named, np.concatenate([varying(block) for block in blocks]))
 
 
 def _few(blocks: list[Any]) -> list[Any]:

@@ -1,17 +1,19 @@
 """The samples set against their data, as numbers, from the result alone."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from plomdist.analysis.quality.evidence import Evidence
-from plomdist.analysis.quality.mixing import chain_series, mixing
+from plomdist.analysis.quality.mixing import PIECES, Mixing, mixing
 from plomdist.analysis.quality.rules import Rule, broken_orders, broken_signs, broken_sums
 from plomdist.analysis.quality.separation import Separation, separation
 from plomdist.analysis.quality.statistics import SAME_ROW, CommonScale, distinct_labels, nearest
 from plomdist.analysis.quality.tables import column_table, correlation_table, residual_table
 from plomdist.arrays import Array
+from plomdist.engines import open_engine
+from plomdist.errors import PlomError
 from plomdist.laws.regression.covariance import spread_rows
 from plomdist.results.diagnostics import Diagnostics
 from plomdist.results.samples import Samples
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _MOST_DISTANCES = 2000
 _FEWEST_HELD_OUT = 30
+_MOST_CHAIN_NUMBERS = 1 << 22
 
 
 class Span(NamedTuple):
@@ -55,13 +58,14 @@ class Figures:
     spacings: Array  # from some training rows to their nearest others
     distinct_share: float | None  # of the samples; None if every column is discrete
     copy_share: float | None  # None unless every column is discrete
-    own_row_share: float | None
-    effective_sample_size: float | None
+    own_row_share: float | None  # this and R-hat are of the papers' chains
+    effective_sample_size: float
     r_hat: float | None
     r_hat_limit: float | None
 
     @classmethod
     def of(cls, learned: Samples) -> Self:
+        """Measure a result, as `learned.quality` does. The law is fitted again up to four times."""
         model, evidence = learned.model, Evidence.of(learned)
         scale, data, samples = evidence.on_common_scale()
         columns = column_table(learned, evidence)
@@ -69,10 +73,9 @@ class Figures:
         some = spread_rows(len(samples), _MOST_DISTANCES)
         distances, matches = nearest(samples[some], data)
         all_discrete = columns["discrete"].iloc[evidence.varying].all()
-        # A held-out row that lies outside the span of the others can always be told from their samples.
-        testable = n_distinct >= max(_FEWEST_HELD_OUT, 2 * model.n_components_)
-        series = chain_series(learned.latent, len(data), learned.diagnostics.chains)
-        mixed = mixing(series, model.n_basis_ * model.n_components_)
+        testable, has_chains = _can_hold_out(model.pca_variances_, n_distinct), learned.diagnostics.thinning > 0
+        mixed = _mixing(learned) if has_chains else None
+        correlation = float(np.clip(learned.diagnostics.successive_correlation, 0, 0.999)) * has_chains
         return cls(
             n_samples=len(learned),
             n_training_rows=len(data),
@@ -85,13 +88,13 @@ class Figures:
             correlations=correlation_table(evidence, names),
             residuals=residual_table(evidence, names, data, samples),
             broken_rules=_broken_rules(evidence, columns["negative"].to_numpy()),
-            separation=_separation(model, evidence, scale, data) if testable else None,
+            separation=_separation(learned, evidence, scale, data) if testable else None,
             distances=distances,
             spacings=nearest(data[spread_rows(len(data), _MOST_DISTANCES)], data, distinct=True)[0],
             distinct_share=None if all_discrete else float(distinct_labels(samples).max() + 1) / len(samples),
             copy_share=float((distances < SAME_ROW).mean()) if all_discrete else None,
-            own_row_share=float((matches == evidence.rows[some] % len(data)).mean()),
-            effective_sample_size=len(learned) / mixed.correlation_time if mixed else None,
+            own_row_share=float((matches == evidence.rows[some] % len(data)).mean()) if has_chains else None,
+            effective_sample_size=len(learned) * (1 - correlation) / (1 + correlation),
             r_hat=mixed.r_hat if mixed else None,
             r_hat_limit=max(1.1, mixed.r_hat_noise) if mixed else None,
         )
@@ -127,7 +130,7 @@ class Figures:
         return float(np.median(self.spacings))
 
     @property
-    def concentration(self) -> float | None:
+    def concentration(self) -> float:
         """d², as in the diagnostics."""
         return self.diagnostics.concentration
 
@@ -146,8 +149,34 @@ def _broken_rules(evidence: Evidence, negative: Array) -> dict[str, list[Rule]]:
     return rules
 
 
-def _separation(model: Any, evidence: Evidence, scale: CommonScale, data: Array) -> Separation:
-    def draw(kept: Array, count: int) -> Array:
-        return scale(type(model)().fit(evidence.data[kept][:, evidence.joint]).sample(count, strict=False).to_numpy())
+def _can_hold_out(variances: Array, n_rows: int) -> bool:
+    """Where most rows bring a direction of their own, a held-out row is unlike any sample of any law."""
+    needed = np.searchsorted(np.cumsum(variances), 0.9 * variances.sum()) + 1
+    return bool(n_rows >= max(_FEWEST_HELD_OUT, 3 * needed))
 
-    return separation(data, draw)
+
+def _separation(learned: Samples, evidence: Evidence, scale: CommonScale, data: Array) -> Separation | None:
+    """None if the law cannot be fitted to the rows that a fold leaves."""
+    fit, expand = learned.model.fitted, learned.expander(evidence.indices[evidence.joint])
+
+    def draw(kept: Array, count: int) -> Array:
+        with open_engine() as pool:
+            generator = replace(fit.recipe, diffusion=None).fit(fit.coordinates[kept], pool)
+        rows, possible = generator.rows(generator.law.germs([0], 2 * count))
+        return scale(expand((rows if possible is None else rows[np.argsort(~possible, kind="stable")])[:count]))
+
+    try:
+        return separation(data, draw)
+    except PlomError:
+        return None
+
+
+def _mixing(learned: Samples) -> Mixing | None:
+    """Of the first matrices."""
+    model = learned.model
+    most = max(_MOST_CHAIN_NUMBERS // model.fitted.coordinates.size, 2 * PIECES)
+    count = min(len(learned) // model.n_rows_, most)
+    if count < 2 * PIECES:
+        return None
+    latent = model.fitted.whitening.apply(learned.coordinates[: count * model.n_rows_])
+    return mixing(latent.reshape(count, -1), model.n_basis_ * latent.shape[1])

@@ -148,7 +148,7 @@ def _spreads(figures: Figures) -> Iterator[Finding]:
     if not figures.balanced:
         remedy = "Leave balance on."
         yield Finding("caution", "balance", f"The sampler was not balanced, which shrinks spreads. {remedy}")
-    errors = columns["std_error"] * np.sqrt(1 + figures.n_training_rows / figures.n_samples)
+    errors = columns["std_error"] * np.sqrt(figures.n_training_rows) * _noise(figures)
     off = _over(columns, abs(np.log(columns["std_ratio"].clip(1e-9))), _TOLERANCE + 2 * errors)
     if spread and len(off) and figures.n_samples >= _FEW_ROWS:
         level = "failure" if spread.median < _COLLAPSED else "caution"
@@ -222,9 +222,9 @@ def _range(figures: Figures) -> Iterator[Finding]:
 def _chains(figures: Figures) -> Iterator[Finding]:
     remedy = "Leave the time-stepping options at their defaults, or raise --burn-in and --thinning."
     if figures.r_hat and figures.r_hat_limit and figures.r_hat > figures.r_hat_limit:
-        text = f"The chains disagree: R-hat is {figures.r_hat:.2f}, over {figures.r_hat_limit:.2f}."
+        text = f"Parts of the chains disagree: R-hat is {figures.r_hat:.2f}, over {figures.r_hat_limit:.2f}."
         yield Finding("caution", "chains", f"{text} {remedy}")
-    if figures.effective_sample_size and figures.n_samples > _SLOW_MIXING * figures.effective_sample_size:
+    if figures.n_samples > _SLOW_MIXING * figures.effective_sample_size:
         text = f"The chains move slowly: the samples are worth {figures.effective_sample_size:,.0f} independent ones."
         yield Finding("caution", "mixing", f"{text} {remedy}")
 
@@ -257,7 +257,7 @@ def _rows(figures: Figures) -> Iterator[Finding]:
             f"{figures.n_samples:,} samples say less than the {figures.n_training_rows:,} training rows. Ask for more."
         )
         yield Finding("caution", "samples", text)
-    if figures.n_components > 0.8 * figures.n_training_rows:
+    if not figures.separation and figures.n_components > 0.8 * figures.n_training_rows:
         yield Finding(
             "note",
             "dimension",

@@ -23,8 +23,8 @@ def pull_text(figures: Figures) -> str:
 def not_checked(figures: Figures) -> Iterator[tuple[str, str]]:
     """The held-out checks that have no power here, each with the reason."""
     if not figures.separation:
-        rows = f"{figures.n_distinct_rows:,} distinct rows are too few for {figures.n_components:,} components"
-        yield "whether samples can be told from held-out rows", rows
+        why = f"{figures.n_distinct_rows:,} distinct rows are too few to hold some out of these data"
+        yield "whether samples can be told from held-out rows", why
     if not _predictable(figures):
         why = "the rows do not predict them" if figures.columns["input"].any() else "no inputs are known"
         yield "whether outputs agree with inputs", why
@@ -81,15 +81,14 @@ def _likeness(figures: Figures) -> Iterator[Reading]:
 
 
 def _chains(figures: Figures) -> Iterator[Reading]:
-    if figures.concentration is not None:
+    if figures.own_row_share is not None:
         meaning = "How far samples stray from their starting rows: 0 for copies, 2 for unrelated draws."
         yield "Concentration d²", f"{figures.concentration:.3g}", meaning
-    if figures.effective_sample_size:
-        yield (
-            "Effective sample size",
-            f"{figures.effective_sample_size:,.0f} of {figures.n_samples:,}, for Monte Carlo error only",
-            f"It is no measure of information: that is still what the {figures.n_training_rows:,} training rows hold.",
-        )
+    yield (
+        "Effective sample size",
+        f"{figures.effective_sample_size:,.0f} of {figures.n_samples:,}, for Monte Carlo error only",
+        f"It is no measure of information: that is still what the {figures.n_training_rows:,} training rows hold.",
+    )
     if figures.r_hat:
-        meaning = "It is near 1 when the chains, and their halves, sample the same law."
+        meaning = "It is near 1 when each quarter of the samples follows the same law."
         yield "Agreement of chains, R-hat", f"{figures.r_hat:.3f} (limit {figures.r_hat_limit:.2f})", meaning

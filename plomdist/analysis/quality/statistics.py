@@ -3,7 +3,7 @@
 import numpy as np
 
 from plomdist.arrays import Array, slices
-from plomdist.laws.regression.covariance import squared_distances
+from plomdist.linalg import squared_distances
 
 _TILE_NUMBERS = 1 << 21
 SAME_ROW = 1e-5  # a distance that is only rounding

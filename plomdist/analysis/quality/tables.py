@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROUNDING = 1e-9  # of a column's range
+_MOST_EXPANDED = 50_000_000  # numbers
 _TESTED_SAMPLES = 2000
 _DETERMINED = 0.2  # a median residual, in standard deviations, that a constraint on the output cannot change much
 
@@ -26,7 +27,11 @@ def column_table(learned: Samples, evidence: Evidence) -> "pd.DataFrame":
     data_mean, data_std, low, high = evidence.summary.T
     varies, span = np.where(high > low, 1, np.nan), high - low
     unit, slack = data_std * varies, _ROUNDING * span
-    mean, std = learned.mean(indices), learned.std(indices)
+    if len(learned) * len(indices) <= _MOST_EXPANDED:
+        mean, std = learned.mean(indices), learned.std(indices)
+    else:
+        scores = (samples - data_mean) / np.where(span > 0, span, 1)
+        mean, std = samples.mean(axis=0), scores.std(axis=0, ddof=1) * span
     gaps, errors = np.full((2, len(indices)), np.nan)
     gaps[varying] = quantile_gaps(evidence.data[:, varying], samples[:, varying], slack[varying])
     errors[varying] = spread_errors(evidence.data[:, varying])
