@@ -99,8 +99,10 @@ class Scalars:
         domains = list(self.domains)
         for group in self.one_hot:
             domains[group.members[1]] = Domain(levels=np.arange(len(group.members), dtype=float), unordered=True)
-        for member in (member for group in self.shares for member in group.members[1:]):
-            domains[member] = find_domain(variables[:, np.searchsorted(self.free, member)], 0, np.inf, True)
+        for group in self.shares:
+            for member in group.members[1:]:
+                odds = variables[:, np.searchsorted(self.free, member)]
+                domains[member] = find_domain(odds, 0, group.certain if group.certain in odds else np.inf, True)
         return [domains[column] for column in self.free]
 
     def table(self, variables: Array) -> tuple[Array, Array]:
