@@ -52,7 +52,7 @@ def test_samples_fail_as_often_and_where_the_runs_did(runs, learned, tmp_path):
     assert learned.model.training_summary("drift")[0, :2] == pytest.approx([runs.drift.mean(), runs.drift.std()])
     learned.save(tmp_path / "run.zarr")
     pd.testing.assert_frame_equal(load(tmp_path / "run.zarr").model.sample(20_000).to_pandas(), samples)
-    assert "Sound" in report_html(learned)
+    assert 'class="verdict sound"' in report_html(learned)
 
 
 def test_targets_refer_to_the_runs_that_do_not_fail(learned):
@@ -125,7 +125,7 @@ def test_importance_weights_give_back_the_nominal_law(tmp_path):
     assert learned.given(0, [0.5]).mean(2) == pytest.approx(1.5, abs=2 * error[2])  # 8.5 without the weights
     assert learned.sensitivity(2, [0, 1]).total[0] == pytest.approx([1 / 3, 2 / 3], abs=0.1)
     assert model.sample(10_000, Moments(0, mean=0.5)).mean([0, 1]) == pytest.approx([0.5, learned.mean(1)[0]], abs=0.05)
-    assert "Sound" in report_html(learned)
+    assert 'class="verdict sound"' in report_html(learned)
     learned.save(tmp_path / "run.zarr")
     np.testing.assert_array_equal(load(tmp_path / "run.zarr").model.sample(20_000).to_numpy(), learned.to_numpy())
 
@@ -150,7 +150,7 @@ def test_a_masked_field_comes_back_on_its_grid(plates, tmp_path):
         learned.model.training_rows("T"), conditional.mean("T"),
     ):  # fmt: skip
         assert (np.isnan(values.reshape(-1, 8, 9)) == mask).all()
-    assert "Sound" in report_html(learned)
+    assert 'class="verdict sound"' in report_html(learned)
     with pytest.raises(PlomError, match=r"T\[0,0\] is masked"):
         learned.model.sample(500, Moments("T[0,0]", mean=1))
     measured = plates["T"].values[plates.power > 1.3].reshape(-1, 72)

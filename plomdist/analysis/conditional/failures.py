@@ -28,12 +28,12 @@ class FailureChance:
         runs, self._support = estimator.runs, estimator.support
         assert runs.columns.failure
         self.flag = runs.columns.failure.flag
-        self._fit = fit_logistic(self._support.inputs, runs.values(np.array([self.flag]))[:, 0])
+        self._fit = fit_logistic(self._support.frames[0].inputs, runs.values(np.array([self.flag]))[:, 0])
         self._repeats = max(len(runs) / runs.n_training, 1)
 
     def __call__(self, points: Array, score: float = 0.0) -> Array:
         """(P,) at `points`, (P, d); with a `score`, a bound so many standard errors above that."""
-        inputs = self._support.locate(points).inputs
+        inputs = self._support.locate(points).inputs[0]
         error = self._fit.error(inputs) * self._repeats**0.5 if score else 0
         return expit(self._fit.logits(inputs) + score * error)
 
