@@ -25,7 +25,7 @@ _QUADRATURE_NODES = 24
 
 def chosen_inputs(learned: Samples, inputs: Any) -> Array:
     """The indices of `inputs`, or for None those that the model found or was told."""
-    indices = found_inputs(learned) if inputs is None else given_columns(learned.model.columns, inputs)
+    indices = learned.model.inputs_ if inputs is None else given_columns(learned.model.columns, inputs)
     if not len(indices):
         raise PlomError(
             "No inputs were found in the data. Name the columns that are set before each run, with inputs= (--inputs)."
@@ -35,10 +35,6 @@ def chosen_inputs(learned: Samples, inputs: Any) -> Array:
             f"There are {len(indices):,} inputs, and the limit is {MOST_INPUTS}. Name fewer with inputs= (--inputs)."
         )
     return indices
-
-
-def found_inputs(learned: Samples) -> Array:
-    return np.asarray(getattr(learned.model, "inputs_", ()), int)
 
 
 def chosen_outputs(runs: Runs, outputs: Any, inputs: Array) -> Outputs:
@@ -108,8 +104,10 @@ class InputLaw:
 
     @classmethod
     def of(cls, learned: Samples, inputs: Array) -> "InputLaw":
-        """That of the samples under constraints or weights, and else of the training rows. Failed ones do not count."""
-        return cls.of_rows(Runs(learned.survivors, _MOST_SAMPLES if learned.is_reweighed else None).values(inputs))
+        """That of the samples under constraints or weights, and else of the runs. Failed and suggested ones aside."""
+        if learned.is_reweighed:
+            return cls.of_rows(Runs(learned.survivors, _MOST_SAMPLES).values(inputs))
+        return cls.of_rows(Runs(learned.survivors).values(inputs)[~learned.survivors.model.suggested_])
 
     @classmethod
     def of_rows(cls, rows: Array) -> "InputLaw":

@@ -1,7 +1,7 @@
 """What every law offers. A law of another kind is one subclass."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,16 @@ class Training:
     variances: Array  # of the components, which say how much each one matters
     inputs: Array | None = None  # places among the scalars; None: to be found
     open_ends: bool = False  # whether a far tilt may lead beyond the edges that the rows show
+    suggested: Array | None = None  # (N,), True for rows that teach the regressions but not the inputs' law
+
+    @property
+    def drawn_rows(self) -> Array | slice:
+        """The rows whose inputs were drawn from their law."""
+        return slice(None) if self.suggested is None else ~self.suggested
+
+    def take(self, rows: Array | slice) -> "Training":
+        suggested = None if self.suggested is None else self.suggested[rows]
+        return replace(self, variables=self.variables[rows], suggested=suggested)
 
 
 @dataclass(frozen=True, kw_only=True)

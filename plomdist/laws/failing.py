@@ -51,10 +51,11 @@ def fit_failing_law(training: Training, flag: int, known: Array, pool: Engine) -
         )
     inputs, failed = training.variables[:, known], training.variables[:, flag]
     domains = [training.domains[place] for place in known]
-    inputs_law = fit_chain_law(Training(inputs, domains, np.zeros(0), np.arange(len(known)), training.open_ends), pool)
+    drawn = Training(inputs[training.drawn_rows], domains, np.zeros(0), np.arange(len(known)), training.open_ends)
+    inputs_law = fit_chain_law(drawn, pool)
     rest = np.delete(np.arange(training.variables.shape[1]), flag)
     survivors = replace(
-        training,
+        training.take(failed == 0),
         variables=training.variables[failed == 0][:, rest],
         domains=[domain for place, domain in enumerate(training.domains) if place != flag],
         inputs=np.flatnonzero(np.isin(rest, known)),

@@ -22,7 +22,12 @@ RIVALS = {"regression": fit_chain_law, "kernels": fit_local_law}
 LAWS = ("auto", "reduced", *RIVALS)
 
 
-def check_law(law: str, *, has_weights: bool, has_failures: bool) -> None:
+def check_law(law: str, *, has_weights: bool, has_failures: bool, has_suggested: bool) -> None:
+    if has_suggested and law not in ("auto", "regression"):
+        raise PlomError(
+            f'law="{law}" cannot keep suggested runs out of the inputs\' law. Leave law, and the options of the '
+            "papers' law, at their defaults; or drop the column `suggested`, to learn from all runs alike."
+        )
     if (has_weights and law == "reduced") or (has_failures and law not in ("auto", "regression")):
         raise PlomError(
             f'law="{law}" takes no {"failed runs" if has_failures else "weights"}. Leave law, and the options of the '
@@ -80,10 +85,12 @@ class Recipe:
     open_ends: bool = False
     weights: Array | None = None  # (N,), of the training rows
     failure: tuple[int, Array] | None = None  # among the scalars: the flag, and those that failed runs have too
+    suggested: Array | None = None  # (N,), as in `Training`
 
     def fit(self, coordinates: Array, pool: Engine) -> Generator:
         """To (N, D) coordinates: the scalars' values, and then the components."""
-        check_law(self.law, has_weights=self.weights is not None, has_failures=self.failure is not None)
+        has_weights, has_suggested = self.weights is not None, self.suggested is not None
+        check_law(self.law, has_weights=has_weights, has_failures=bool(self.failure), has_suggested=has_suggested)
         if self.law == "reduced" and not len(self.declared.low):
             scalars, training = Scalars([], np.zeros(0, np.int64)), Training(coordinates, [], self.variances)
         else:
@@ -91,7 +98,8 @@ class Recipe:
         generator = self._unweighted(scalars, training, len(coordinates), pool)
         if self.weights is None:
             return generator
-        return replace(generator, law=pool.once(with_weights, generator.law, training, self.weights))
+        drawn = training.drawn_rows
+        return replace(generator, law=pool.once(with_weights, generator.law, training.take(drawn), self.weights[drawn]))
 
     def _unweighted(self, scalars: Scalars, training: Training, n_rows: int, pool: Engine) -> Generator:
         if self.failure and self.failure[0] in scalars.free:
@@ -102,7 +110,7 @@ class Recipe:
             is_known = self.diffusion and not scalars.domains and len(self.diffusion.vectors) == n_rows
             diffusion = self.diffusion if is_known else None
             return Generator(fit_reduced_law(training, self.paper, diffusion, self.timing, pool), scalars)
-        has_inputs = training.inputs is not None and len(training.inputs)
+        has_inputs = (training.inputs is not None and len(training.inputs)) or self.suggested is not None
         names = [self.law] if self.law in RIVALS else ["regression"] if has_inputs else list(RIVALS)
         laws = [law for name in names if (law := RIVALS[name](training, pool))]
         if not laws:
@@ -127,6 +135,6 @@ class Recipe:
         domains = scalars.variable_domains(variables)
         for place in np.flatnonzero(self.declared.continuous[scalars.free]):
             variables[:, place] = dithered(variables[:, place], domains[place])
-        return scalars, Training(
-            np.hstack([variables, components[rows]]), domains, self.variances, inputs, self.open_ends
-        )
+        variables = np.hstack([variables, components[rows]])
+        suggested = None if self.suggested is None else self.suggested[rows]
+        return scalars, Training(variables, domains, self.variances, inputs, self.open_ends, suggested)

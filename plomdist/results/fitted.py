@@ -69,6 +69,12 @@ class Fitted:
         return self.fitted.recipe.weights
 
     @property
+    def suggested_(self) -> Array:
+        """(N,), True for the training rows that were marked as suggested, which say nothing of the inputs' law."""
+        marks = self.fitted.recipe.suggested
+        return np.zeros(self.n_rows_, bool) if marks is None else marks
+
+    @property
     def n_components_(self) -> int:
         """ν, the number of principal components."""
         return self.latent_.shape[1]
@@ -123,8 +129,8 @@ class Fitted:
         """(columns, 4): the data's mean, std, minimum and maximum, under their weights and where they have values."""
         indices = self.columns.resolve(columns)
         summary = np.array(self.basis.summary[indices])
-        weights = np.ones(self.n_rows_) if self.weights_ is None else self.weights_
-        stale = np.flatnonzero((summary[:, 1] > 0) & (self.weights_ is not None or bool(self.columns.failure)))
+        weights = ~self.suggested_ * (1.0 if self.weights_ is None else self.weights_)
+        stale = np.flatnonzero((summary[:, 1] > 0) & ((weights != 1).any() or bool(self.columns.failure)))
         for part in slices(len(stale), (1 << 22) // self.n_rows_):
             values = self.training_rows(indices[stale[part]])
             shares = weights[:, None] * ~np.isnan(values)
@@ -139,7 +145,9 @@ class Fitted:
         """A view that has only these training rows. It is for reading, not for sampling."""
         view, fit = copy.copy(self), self.fitted
         weights = self.weights_[rows] if weighted and self.weights_ is not None else None
-        view._fit = replace(fit, coordinates=fit.coordinates[rows], recipe=replace(fit.recipe, weights=weights))
+        suggested = self.suggested_[rows] if self.suggested_[rows].any() else None
+        recipe = replace(fit.recipe, weights=weights, suggested=suggested)
+        view._fit = replace(fit, coordinates=fit.coordinates[rows], recipe=recipe)
         view._fit.whitening = fit.whitening
         return view
 

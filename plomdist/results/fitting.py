@@ -47,7 +47,14 @@ class Fitting:
     def __init__(self, dataset: Dataset, settings: FitSettings, pool: Engine, scratch: Callable[[], Path]) -> None:
         self.dataset, self.settings, self.pool, self.scratch = dataset, settings, pool, scratch
         _check_size(dataset.shape, settings.paper.n_basis)
-        check_law(settings.law, has_weights=dataset.weights is not None, has_failures=bool(dataset.columns.failure))
+        has_weights, has_suggested = dataset.weights is not None, dataset.suggested is not None
+        has_failures = bool(dataset.columns.failure)
+        check_law(settings.law, has_weights=has_weights, has_failures=has_failures, has_suggested=has_suggested)
+        if dataset.suggested is not None and (drawn := np.sum(~dataset.suggested)) < limits.FEWEST_ROWS:
+            raise PlomError(
+                f"All but {drawn} runs are marked in the column `suggested`, and the inputs' law is learned from the "
+                "others. Add the earlier runs, with 0 in that column; or drop it, to learn from all runs alike."
+            )
         kind, blocks = (
             WideReduction if is_wide(dataset.source) else TallReduction,
             cut_into_blocks(dataset.source, pool, scratch),
@@ -59,12 +66,12 @@ class Fitting:
         with self._naming_bad_values():
             rows = spread_rows(dataset.shape[0], _PREVIEWED_ROWS)
             preview = Preview(self.reduction.read_columns(indices, rows), rows, indices, dataset.columns)
-            self.plan = pool.once(make_plan, preview, settings.law, settings.declarations, dataset.weights is not None)
+            self.plan = pool.once(make_plan, preview, settings.law, settings.declarations, has_weights or has_suggested)
             self.table = self.reduction.read_columns(self.plan.lone, np.arange(dataset.shape[0]))
             self.plan.check_table(self.table, settings.declarations)
             self.fingerprint = digest(dataset.shape, self.reduction.accumulate(self.plan.cells))
-        if dataset.weights is not None:
-            self.fingerprint = digest(self.fingerprint, dataset.weights)
+        for by_row in (dataset.weights, dataset.suggested):
+            self.fingerprint = self.fingerprint if by_row is None else digest(self.fingerprint, by_row)
 
     def finish(self, store: Path | None) -> Fit:
         """Without a `store`, a basis too large for memory goes to a temporary folder."""
@@ -89,6 +96,7 @@ class Fitting:
         coordinates = np.ascontiguousarray(np.hstack([table, latent]))
         recipe = Recipe(self.plan.law, declared, components.variances[: latent.shape[1]], self.settings.paper)
         recipe = replace(recipe, weights=dataset.weights, failure=failure_among(basis.scalars, dataset.columns))
+        recipe = replace(recipe, suggested=dataset.suggested)
         if recipe.law == "reduced":
             progress.report("Diffusion maps", 0, 1)
             recipe = replace(recipe, diffusion=recipe.paper.diffusion(coordinates, pool))

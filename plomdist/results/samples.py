@@ -79,8 +79,11 @@ class Samples:
 
     @cached_property
     def comparable(self) -> Self:
-        """`survivors`, with weighted training rows resampled to equal weights, so that both should look alike."""
+        """`survivors`, beside training rows that should look like them: none suggested, and of equal weights."""
         view = self.survivors
+        if view.model.suggested_.any():
+            view = self._view(view.model.with_rows(~view.model.suggested_), view.coordinates)
+            view.survivors = view
         if (weights := view.model.weights_) is None or not len(view):
             return view
         count = max(round(weights.sum() ** 2 / (weights @ weights)), min(len(weights), 12))

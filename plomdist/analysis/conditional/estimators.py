@@ -252,7 +252,10 @@ def training_estimator(learned: Samples, inputs: Array) -> ProcessEstimator:
 def build_estimator(
     learned: Samples, given: Array, method: str = "process", tuning: str = "auto", noise: SensorNoise | None = None
 ) -> Estimator:
-    """Constraints and weights reweigh the law by some columns. Where those are all given, it changes nothing else."""
+    """Constraints, weights and suggested runs part the samples' law from the runs' by a factor in some columns.
+
+    Where those are all given it changes nothing, and the runs are regressed. Otherwise the samples are.
+    """
     for name, value, choices in (("method", method, METHODS), ("tuning", tuning, tuple(WIDEST_TUNED_ALONE))):
         if value not in choices:
             raise PlomError(f"There is no {name} {value!r}. Choose from {', '.join(map(repr, choices))}.")
@@ -261,6 +264,7 @@ def build_estimator(
     runs, named = Runs(learned), learned.diagnostics.constrained_columns
     is_unknown = bool(learned.diagnostics.constraints) and not len(named)  # as in a store of format 1
     reweighing = [*named, *learned.model.fitted.choice.weighed_by]
+    reweighing += [*learned.model.inputs_] if learned.model.suggested_.any() else []
     if is_unknown or not np.isin(reweighing, given[noise.is_exact] if noise else given).all():
         runs = Runs(learned, max(len(runs), min(_SAMPLES_PER_RUN * len(runs), _MOST_SAMPLES)))
     return ProcessEstimator(runs, given, noise, WIDEST_TUNED_ALONE[tuning])

@@ -11,7 +11,7 @@ from plomdist.analysis.chaos.selection import candidate_bases, select_terms
 from plomdist.analysis.conditional.estimators import Group, Readers, training_estimator
 from plomdist.analysis.conditional.response import Response
 from plomdist.analysis.conditional.support import Places
-from plomdist.analysis.input_law import MOST_INPUTS, InputLaw, chosen_inputs, chosen_outputs, found_inputs
+from plomdist.analysis.input_law import MOST_INPUTS, InputLaw, chosen_inputs, chosen_outputs
 from plomdist.analysis.sensitivity.sobol import paired_scores, share_error, variance_shares
 from plomdist.arrays import Array
 from plomdist.checks import whole_number
@@ -82,7 +82,7 @@ class Sensitivity:
 def sensitivity(learned: Samples, outputs: Any, inputs: Any, seed: int, engine: Any) -> Sensitivity:
     """Regress the outputs on the training runs, and integrate over the inputs' law."""
     asked, seed = chosen_inputs(learned, inputs), whole_number("seed", seed, 0)
-    found = found_inputs(learned)
+    found = learned.model.inputs_
     # Interactions with the model's other inputs belong in a total index.
     is_subset = np.isin(asked, found).all() and len(found) <= MOST_INPUTS
     given = np.r_[asked, np.setdiff1d(found, asked)] if is_subset else asked

@@ -13,6 +13,7 @@ from plomdist.analysis.input_law import InputLaw, chosen_inputs, chosen_outputs
 from plomdist.analysis.suggestion.variance_reduction import pick_runs, posterior_covariance
 from plomdist.arrays import Array
 from plomdist.checks import whole_number
+from plomdist.data.readers.weights import SUGGESTED
 from plomdist.engines import open_engine
 from plomdist.errors import PlomError
 from plomdist.laws.regression.covariance import Covariance, spread_rows
@@ -21,7 +22,6 @@ from plomdist.results.samples import Samples
 if TYPE_CHECKING:
     import pandas as pd
 
-MARK = "suggested"
 _CANDIDATES, _FEWEST_SAMPLES, _MOST_RUNS = 1024, 256, 2048
 _MOST_SUGGESTED = 256
 _MOST_OUTPUTS, _MOST_PROCESSES = 256, 12
@@ -44,7 +44,7 @@ def suggest(learned: Samples, count: int, outputs: Any, inputs: Any, seed: int, 
         worst = sorted(filter(None, processes), key=lambda own: -own.weights.sum())[:_MOST_PROCESSES]
         picks = pool.once(_pick, worst, estimator.support.frames, points, count)
     table = learned.model.columns.to_pandas(points[picks], given)
-    table[MARK] = 1
+    table[SUGGESTED] = 1
     return table
 
 

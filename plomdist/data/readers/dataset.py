@@ -75,6 +75,7 @@ class Dataset:
     is_one_array: bool = False  # and so has no name of its own
     paths: tuple[Path, ...] = ()  # set by `read`, so that no output replaces them
     weights: Array | None = None  # (N,), positive, with a mean of 1
+    suggested: Array | None = None  # (N,), True for runs whose inputs were chosen, and not drawn from their law
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -168,5 +169,6 @@ def join(pieces: Sequence[Dataset], origin: str | None = None) -> Dataset:
         flaws={start + i: flaws for piece, start in placed for i, flaws in piece.flaws.items()},
         texts={start + i: cells for piece, start in placed for i, cells in piece.texts.items()},
         row_names=next((piece.row_names for piece in pieces if piece.row_names), None),
+        suggested=next((piece.suggested for piece in pieces if piece.suggested is not None), None),
         is_one_array=False,
     )

@@ -17,7 +17,7 @@ from plomdist.data.readers.gridded import Sliceable
 from plomdist.data.readers.masks import masked
 from plomdist.data.readers.refusals import option
 from plomdist.data.readers.source import Joined, Picked, Source
-from plomdist.data.readers.weights import resolve_weights
+from plomdist.data.readers.weights import resolve_suggested, resolve_weights
 from plomdist.errors import PlomError
 
 
@@ -38,6 +38,7 @@ def pick(data: Dataset, choice: Choice, *, check_written: bool) -> Dataset:
     if 0 in data.shape:
         raise PlomError(f"There are no data in {data.origin}: its shape is {data.shape}.")
     down, across = _chosen_rows(choice.rows, data.shape[0]), _chosen_columns(data, choice)
+    data, across = resolve_suggested(data, down, across, choice.drop)
     if choice.weights is not None:
         data, down, across = resolve_weights(data, choice.weights, down, across)
     data, across = _without_idle_columns(data, across, choice.columns)
@@ -76,6 +77,7 @@ def _part(data: Dataset, down: Array, across: Array) -> Dataset:
         data.notes,
         row_names=data.row_names and [data.row_names[row] for row in down],
         weights=None if data.weights is None else data.weights[down] / data.weights[down].mean(),
+        suggested=data.suggested[down] if data.suggested is not None and data.suggested[down].any() else None,
     )
 
 

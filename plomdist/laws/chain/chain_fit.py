@@ -11,7 +11,7 @@ from plomdist.laws.base import Training
 from plomdist.laws.chain.chain_law import ChainLaw
 from plomdist.laws.chain.dependence import independent_groups
 from plomdist.laws.chain.inputs import find_inputs
-from plomdist.laws.chain.link_fit import Plan, fit_link
+from plomdist.laws.chain.link_fit import FittedLink, Plan, fit_link
 from plomdist.laws.chain.parents import Screen
 from plomdist.laws.mixture import fit_mixture, tuning_rows
 from plomdist.laws.scale import Scale
@@ -27,7 +27,7 @@ _MOST_JOINED = 64  # residuals of later components are drawn apart
 
 def fit_chain_law(training: Training, pool: Engine) -> ChainLaw:
     scales, inputs, plans = pool.once(_plan, training)
-    fitted = pool.map(fit_link, plans, training, scales, label="Regressions")
+    fitted = pool.map(_fit_link, plans, training, scales, inputs, label="Regressions")
     links, germs = [part.link for part in fitted], np.hstack([part.germs for part in fitted])
     owners = np.concatenate([link.columns[: len(link.sizes)] for link in links])
     # A kernel density would blur an input for the sake of a tiny residual, so those are partitioned apart.
@@ -53,7 +53,15 @@ def fit_chain_law(training: Training, pool: Engine) -> ChainLaw:
         scales=scales,
         mixtures=[(group, mixture) for group, (mixture, _) in zip(several, mixtures, strict=True)],
     )
-    return pool.once(_with_matched_links, law, training)
+    return pool.once(_with_matched_links, law, training.take(training.drawn_rows))
+
+
+def _fit_link(plan: Plan, training: Training, scales: list[Scale], inputs: list[int]) -> FittedLink:
+    """Suggested runs teach only the outputs' links. The germs and densities are those of the other rows."""
+    if plan.columns[0] in inputs or not inputs:
+        return fit_link(plan, training.take(training.drawn_rows), scales)
+    link, germs, log_densities = fit_link(plan, training, scales)
+    return FittedLink(link, germs[training.drawn_rows], log_densities[training.drawn_rows])
 
 
 def _plan(training: Training) -> tuple[list[Scale], list[int], list[Plan]]:
@@ -63,7 +71,8 @@ def _plan(training: Training) -> tuple[list[Scale], list[int], list[Plan]]:
     scales = [Scale.of(values, domain) for values, domain in zip(variables.T, domains, strict=False)]
     encoded = [scale.encode(values) for scale, values in zip(scales, variables.T, strict=False)]
     coordinates = np.column_stack([*encoded, variables[:, len(scales) :]])
-    found = find_inputs(coordinates[:, : n_scalars + 5], n_scalars) if training.inputs is None else training.inputs
+    drawn = coordinates[training.drawn_rows]
+    found = find_inputs(drawn[:, : n_scalars + 5], n_scalars) if training.inputs is None else training.inputs
     inputs, screen, most = found.tolist(), Screen(coordinates, len(scales)), int(np.clip(len(variables) / 25, 2, 8))
 
     plans = []
