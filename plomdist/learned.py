@@ -46,8 +46,6 @@ class Learned(Samples):
     @cached_property
     def quality(self) -> Quality:
         """Whether to trust the samples: checks against held-out rows and the data, and a verdict."""
-        if self.comparable is not self:
-            return self.comparable.quality
         with open_engine():  # for its one BLAS thread: many small products crawl on a busy machine
             return Quality.of(self)
 

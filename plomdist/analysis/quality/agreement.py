@@ -1,20 +1,26 @@
 """Whether the samples' outputs follow from their inputs as those of held-out rows do."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from plomdist.analysis.quality.excerpt import Excerpt
 from plomdist.analysis.quality.statistics import distinct_labels, nearest
 from plomdist.arrays import Array
 from plomdist.laws.regression.covariance import spread_rows
 from plomdist.laws.regression.evidence import choose_covariance
 from plomdist.laws.regression.smoother import Smoother
 
-MOST_PREDICTORS = 16
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_PREDICTORS = 16
 _MOST_ROWS = 500
 _FEWEST_ROWS = 20
 _RANK = 200
 _BANDS = 3
+_TESTED_SAMPLES = 2000
+_DETERMINED = 0.2  # a median residual, in standard deviations, that a constraint on the output cannot change much
 
 
 class Residuals(NamedTuple):
@@ -26,8 +32,37 @@ class Residuals(NamedTuple):
     bias_error: Array  # its standard error
 
 
+def residual_table(excerpt: Excerpt) -> "pd.DataFrame":
+    """`Residuals` as a table, with a row for each output that could be checked.
+
+    Constraints weigh a law by a function of the columns that they name, so given those and the inputs, the other
+    columns keep their law. A constrained output is held only to inputs that all but determine it; where no inputs
+    are known, the free columns stand for them.
+    """
+    import pandas as pd
+
+    is_input, constrained = excerpt.is_input[excerpt.joint], excerpt.is_constrained[excerpt.joint]
+    samples = excerpt.scaled_samples[spread_rows(len(excerpt.samples), _TESTED_SAMPLES)]
+    given = is_input | constrained
+    # Components of the given columns leave something out, on which the others may rightly have moved.
+    all_given = given.sum() <= _MOST_PREDICTORS and excerpt.is_constrained.sum() == constrained.sum()
+    tests = [(given, ~given, all_given), (is_input if is_input.any() else ~constrained, constrained & ~is_input, False)]
+    parts = []
+    for inputs, outputs, keeps_law in tests:
+        if not inputs.any() or not outputs.any():
+            continue
+        if found := compare_residuals(excerpt.scaled_data, samples, np.flatnonzero(inputs), np.flatnonzero(outputs)):
+            places = excerpt.joint[outputs]
+            part = pd.DataFrame({"name": excerpt.names[places], **found._asdict()}, excerpt.indices[places])
+            parts.append(
+                part if keeps_law else part[part["held_out"] < _DETERMINED].assign(bias=np.nan, bias_error=np.nan)
+            )
+    table = pd.concat(parts).sort_index() if parts else pd.DataFrame(columns=["name", *Residuals._fields], dtype=float)
+    return table.rename_axis("column")
+
+
 def compare_residuals(data: Array, samples: Array, inputs: Array, outputs: Array) -> Residuals | None:
-    """Both sets of rows are on the common scale. None if too few samples lie among the data's inputs.
+    """Of `data` (N, n) and `samples` (M, n), on the common scale. None if too few samples lie among the data's inputs.
 
     Each sample is matched to the training row with the nearest inputs, so that both sets of residuals come from
     the same region wherever constraints have moved the samples. Samples beyond the data are left out: there the
@@ -38,8 +73,8 @@ def compare_residuals(data: Array, samples: Array, inputs: Array, outputs: Array
     if len(data) < _FEWEST_ROWS:
         return None
     known, points = data[:, inputs], samples[:, inputs]
-    if len(inputs) > MOST_PREDICTORS:
-        axes = np.linalg.svd(known, full_matrices=False)[2][:MOST_PREDICTORS].T
+    if len(inputs) > _MOST_PREDICTORS:
+        axes = np.linalg.svd(known, full_matrices=False)[2][:_MOST_PREDICTORS].T
         axes = axes / (known @ axes[:, 0]).std()
         known, points = known @ axes, points @ axes
     distances, matches = _match(points, known)

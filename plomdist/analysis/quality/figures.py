@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from plomdist.analysis.quality.evidence import Evidence
-from plomdist.analysis.quality.mixing import PIECES, Mixing, mixing
+from plomdist.analysis.quality.agreement import residual_table
+from plomdist.analysis.quality.excerpt import Excerpt
 from plomdist.analysis.quality.rules import Rule, broken_orders, broken_signs, broken_sums
 from plomdist.analysis.quality.separation import Separation, separation
-from plomdist.analysis.quality.statistics import SAME_ROW, CommonScale, distinct_labels, nearest
-from plomdist.analysis.quality.tables import column_table, correlation_table, residual_table
+from plomdist.analysis.quality.statistics import PIECES, SAME_ROW, distinct_labels, nearest, r_hat
 from plomdist.arrays import Array
 from plomdist.engines import open_engine
 from plomdist.errors import PlomError
@@ -34,6 +33,14 @@ class Span(NamedTuple):
     most: float
 
 
+class FailedShares(NamedTuple):
+    """How often runs and samples fail."""
+
+    data: float
+    learned: float
+    error: float  # the standard error of their difference
+
+
 def _span(values: "pd.Series") -> Span | None:
     return Span(*values.quantile([0, 0.5, 1]).tolist()) if values.count() else None
 
@@ -54,6 +61,7 @@ class Figures:
     residuals: "pd.DataFrame"  # of the outputs that could be checked, by index
     broken_rules: dict[str, list[Rule]]  # "sign", "order" and "sum"; a rule's columns are places in `columns`
     separation: Separation | None
+    failed_shares: FailedShares | None
     distances: Array  # from some samples to their nearest training rows
     spacings: Array  # from some training rows to their nearest others
     distinct_share: float | None  # of the samples; None if every column is discrete
@@ -66,15 +74,14 @@ class Figures:
     @classmethod
     def of(cls, learned: Samples) -> Self:
         """Measure a result, as `learned.quality` does. The law is fitted again up to four times."""
-        model, evidence = learned.model, Evidence.of(learned)
-        scale, data, samples = evidence.on_common_scale()
-        columns = column_table(learned, evidence)
-        names, n_distinct = columns["name"].to_numpy(object), int(distinct_labels(data).max()) + 1
+        excerpt, failed_shares = Excerpt(learned), _failed_shares(learned)
+        learned, data, samples = excerpt.learned, excerpt.scaled_data, excerpt.scaled_samples
+        model, columns, n_distinct = learned.model, excerpt.column_table(), int(distinct_labels(data).max()) + 1
         some = spread_rows(len(samples), _MOST_DISTANCES)
         distances, matches = nearest(samples[some], data)
-        all_discrete = columns["discrete"].iloc[evidence.varying].all()
+        all_discrete = columns["discrete"].iloc[excerpt.varying].all()
         testable, has_chains = _can_hold_out(model.pca_variances_, n_distinct), learned.diagnostics.thinning > 0
-        mixed = _mixing(learned) if has_chains else None
+        mixed, mixed_limit = _r_hat(learned) if has_chains else (None, None)
         correlation = float(np.clip(learned.diagnostics.successive_correlation, 0, 0.999)) * has_chains
         return cls(
             n_samples=len(learned),
@@ -85,18 +92,19 @@ class Figures:
             balanced=model.fitted.recipe.paper.balance,
             diagnostics=learned.diagnostics,
             columns=columns,
-            correlations=correlation_table(evidence, names),
-            residuals=residual_table(evidence, names, data, samples),
-            broken_rules=_broken_rules(evidence, columns["negative"].to_numpy()),
-            separation=_separation(learned, evidence, scale, data) if testable else None,
+            correlations=excerpt.correlation_table(),
+            residuals=residual_table(excerpt),
+            broken_rules=_broken_rules(excerpt, columns["negative"].to_numpy()),
+            separation=_separation(excerpt) if testable else None,
+            failed_shares=failed_shares,
             distances=distances,
             spacings=nearest(data[spread_rows(len(data), _MOST_DISTANCES)], data, distinct=True)[0],
             distinct_share=None if all_discrete else float(distinct_labels(samples).max() + 1) / len(samples),
             copy_share=float((distances < SAME_ROW).mean()) if all_discrete else None,
-            own_row_share=float((matches == evidence.rows[some] % len(data)).mean()) if has_chains else None,
+            own_row_share=float((matches == excerpt.rows[some] % len(data)).mean()) if has_chains else None,
             effective_sample_size=len(learned) * (1 - correlation) / (1 + correlation),
-            r_hat=mixed.r_hat if mixed else None,
-            r_hat_limit=max(1.1, mixed.r_hat_noise) if mixed else None,
+            r_hat=mixed,
+            r_hat_limit=mixed_limit,
         )
 
     @property
@@ -140,11 +148,11 @@ class Figures:
         return self.diagnostics.targets
 
 
-def _broken_rules(evidence: Evidence, negative: Array) -> dict[str, list[Rule]]:
-    joint = evidence.joint
-    rules = {"sign": broken_signs(evidence.data, negative)}
+def _broken_rules(excerpt: Excerpt, negative: Array) -> dict[str, list[Rule]]:
+    joint = excerpt.joint
+    rules = {"sign": broken_signs(excerpt.data, negative)}
     for topic, find in (("order", broken_orders), ("sum", broken_sums)):
-        found = find(evidence.data[:, joint], evidence.samples[:, joint])
+        found = find(excerpt.data[:, joint], excerpt.samples[:, joint])
         rules[topic] = [rule._replace(columns=tuple(joint[list(rule.columns)].tolist())) for rule in found]
     return rules
 
@@ -155,28 +163,40 @@ def _can_hold_out(variances: Array, n_rows: int) -> bool:
     return bool(n_rows >= max(_FEWEST_HELD_OUT, 3 * needed))
 
 
-def _separation(learned: Samples, evidence: Evidence, scale: CommonScale, data: Array) -> Separation | None:
+def _separation(excerpt: Excerpt) -> Separation | None:
     """None if the law cannot be fitted to the rows that a fold leaves."""
-    fit, expand = learned.model.fitted, learned.expander(evidence.indices[evidence.joint])
+    fit, expand = excerpt.learned.model.fitted, excerpt.learned.expander(excerpt.indices[excerpt.joint])
 
     def draw(kept: Array, count: int) -> Array:
         with open_engine() as pool:
             generator = replace(fit.recipe, diffusion=None).fit(fit.coordinates[kept], pool)
         rows, possible = generator.rows(generator.law.germs([0], 2 * count))
-        return scale(expand((rows if possible is None else rows[np.argsort(~possible, kind="stable")])[:count]))
+        rows = rows if possible is None else rows[np.argsort(~possible, kind="stable")]
+        return excerpt.scale(expand(rows[:count]))
 
     try:
-        return separation(data, draw)
+        return separation(excerpt.scaled_data, draw)
     except PlomError:
         return None
 
 
-def _mixing(learned: Samples) -> Mixing | None:
-    """Of the first matrices."""
+def _r_hat(learned: Samples) -> tuple[float, float] | tuple[None, None]:
+    """Of the first matrices, with its limit."""
     model = learned.model
     most = max(_MOST_CHAIN_NUMBERS // model.fitted.coordinates.size, 2 * PIECES)
     count = min(len(learned) // model.n_rows_, most)
     if count < 2 * PIECES:
-        return None
+        return None, None
     latent = model.fitted.whitening.apply(learned.coordinates[: count * model.n_rows_])
-    return mixing(latent.reshape(count, -1), model.n_basis_ * latent.shape[1])
+    value, by_chance = r_hat(latent.reshape(count, -1), model.n_basis_ * latent.shape[1])
+    return value, max(1.1, by_chance)
+
+
+def _failed_shares(learned: Samples) -> FailedShares | None:
+    model = learned.model
+    if not model.columns.failure:
+        return None
+    weights = np.ones(model.n_rows_) if model.weights_ is None else model.weights_
+    share = float(model.training_summary(model.columns.failure.flag)[0, 0])
+    variance = share * (1 - share) * ((weights @ weights) / weights.sum() ** 2 + 1 / len(learned))
+    return FailedShares(share, 1 - len(learned.survivors) / len(learned), float(variance**0.5))

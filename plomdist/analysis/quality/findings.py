@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from plomdist.analysis.quality.figures import Figures
-from plomdist.analysis.quality.readings import not_checked, percent, pull_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
-LEVELS = ("failure", "caution", "note")
+_LEVELS = ("failure", "caution", "note")
 _TOLERANCE = 0.1  # of a spread, and of a correlation
 _COLLAPSED = 0.5  # of the data's spread
 _QUANTILE_TOLERANCE = 0.03
@@ -25,10 +24,13 @@ _SLOW_MIXING = 4.0  # samples for each effective one
 _NEAR_COPY = 0.25  # of the training rows' spacing
 _BLURRED = 1.5
 _FEW_ROWS = 20
+_UNPREDICTABLE = 0.5  # a median residual; an output that is independent of its inputs leaves 0.67
 _LOOK = "Look at them in the report before you rely on them."
 
 
 class Finding(NamedTuple):
+    """One thing that a user should know, with its remedy."""
+
     level: str  # "failure", "caution" or "note"
     topic: str  # a stable word, for scripts
     text: str
@@ -37,13 +39,28 @@ class Finding(NamedTuple):
 def findings_of(figures: Figures) -> list[Finding]:
     """The gravest first."""
     # Constraints are meant to change the columns' laws, so only a free run is held to the data's.
-    likeness = (
-        [_rare_events, _pull] if figures.diagnostics.constraints else [_quantiles, _spreads, _correlations, _blur]
-    )
+    free = [_quantiles, _spreads, _correlations, _blur, _failures]
+    likeness = [_rare_events, _pull] if figures.diagnostics.constraints else free
     checks = [_convergence, _agreement, _rules, *likeness, _separation, _truncation, _range, _chains, _novelty, _rows]
-    found = [finding for check in checks for finding in check(figures)]
-    found += [Finding("note", "unchecked", f"Not checked: {what}, since {why}.") for what, why in not_checked(figures)]
-    return sorted(found, key=lambda finding: LEVELS.index(finding.level))
+    found = [finding for check in [*checks, _unchecked] for finding in check(figures)]
+    return sorted(found, key=lambda finding: _LEVELS.index(finding.level))
+
+
+def percent(share: float) -> str:
+    """With two digits."""
+    return f"{share:.0%}" if share >= 0.1 else f"{round(100 * share, 3):.2g}%"
+
+
+def pull_text(figures: Figures) -> str:
+    """How far the constraints moved the columns."""
+    spread = figures.std_ratio
+    spreads = f", spreads {spread.least:.2f} to {spread.most:.2f} times the data's" if spread else ""
+    return f"means moved by up to {abs(figures.columns['shift']).max():.2g} standard deviations{spreads}"
+
+
+def outputs_are_checked(figures: Figures) -> bool:
+    """Whether the inputs predict some output well enough for a fault to show."""
+    return bool((figures.residuals["held_out"] < _UNPREDICTABLE).any())
 
 
 def _named(columns: "pd.DataFrame", figure: str) -> str:
@@ -179,6 +196,13 @@ def _blur(figures: Figures) -> Iterator[Finding]:
         yield Finding("caution", "blur", text)
 
 
+def _failures(figures: Figures) -> Iterator[Finding]:
+    shares = figures.failed_shares
+    if shares and abs(shares.learned - shares.data) > 0.01 + 3 * shares.error:
+        text = f"{percent(shares.learned)} of the samples fail, against {percent(shares.data)} of the runs."
+        yield Finding("caution", "failures", f"{text} Take the probability of failure from the runs.")
+
+
 def _separation(figures: Figures) -> Iterator[Finding]:
     if figures.separation and figures.separation.auc - 2 * figures.separation.error > _TOLD_APART:
         yield Finding(
@@ -190,15 +214,16 @@ def _separation(figures: Figures) -> Iterator[Finding]:
 
 
 def _pull(figures: Figures) -> Iterator[Finding]:
-    shift, spread = abs(figures.columns["shift"]).max(), figures.std_ratio
-    narrowest, widest = figures.diagnostics.spread_ratios
-    farthest = max(figures.diagnostics.mean_shift, widest, shift, spread.most if spread else 0)
-    if farthest > _FAR_PULL or min(narrowest, spread.least if spread else 1) < _NARROW_PULL:
+    columns, diagnostics = figures.columns, figures.diagnostics
+    widest = (columns["std_ratio"] * np.exp(-2 * columns["std_error"])).max()
+    narrowest = min(diagnostics.spread_ratios[0], columns["std_ratio"].min())
+    if max(diagnostics.mean_shift, abs(columns["shift"]).max(), widest) > _FAR_PULL or narrowest < _NARROW_PULL:
         yield Finding(
             "caution",
             "pull",
-            f"The constraints pulled the law far from the data: {pull_text(figures)}. There the data say little. "
-            "Check a few samples with your simulator, or add runs nearer to the targets.",
+            f"The constraints pulled the law far from the data: {pull_text(figures)}. Along combinations of columns, "
+            f"the mean moved by up to {diagnostics.mean_shift:.2g}, and the least spread is {narrowest:.2f}. There the "
+            "data say little. Check a few samples with your simulator, or add runs nearer to the targets.",
         )
 
 
@@ -264,3 +289,12 @@ def _rows(figures: Figures) -> Iterator[Finding]:
             f"{figures.n_training_rows:,} rows need {figures.n_components:,} principal components, so "
             "another run would probably vary in a way that no sample does.",
         )
+
+
+def _unchecked(figures: Figures) -> Iterator[Finding]:
+    if not figures.separation:
+        text = "Not checked: whether samples can be told from held-out rows."
+        yield Finding("note", "unchecked", f"{text} {figures.n_distinct_rows:,} distinct rows are too few for that.")
+    if not outputs_are_checked(figures):
+        why = "The rows do not predict them." if figures.columns["input"].any() else "No inputs are known."
+        yield Finding("note", "unchecked", f"Not checked: whether outputs agree with inputs. {why}")

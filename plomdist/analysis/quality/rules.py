@@ -12,6 +12,8 @@ _THIN = 1e-3  # the data's spread in a direction, in their columns' standard dev
 
 
 class Rule(NamedTuple):
+    """A sign, an order or a sum of some columns."""
+
     columns: tuple[int, ...]
     broken: float  # by this share of the samples
     is_firm: bool  # whether the rows are many enough, or crowd against it enough, for chance not to explain that
@@ -34,7 +36,8 @@ def broken_orders(data: Array, samples: Array) -> list[Rule]:
         return []
     ordered = (data[:, :, None] <= data[:, None]).all(axis=0) & (data.max(axis=0)[:, None] > data.min(axis=0))
     shares = {(a, b): (samples[:, a] > samples[:, b]).mean() for a, b in np.argwhere(ordered).tolist()}
-    return [_margin_rule((a, b), data[:, b] - data[:, a], share) for (a, b), share in shares.items() if share]
+    rules = [_margin_rule((a, b), data[:, b] - data[:, a], share) for (a, b), share in shares.items() if share]
+    return [rule for rule in rules if rule.is_firm]  # among so many pairs, some are in order by chance
 
 
 def broken_sums(data: Array, samples: Array) -> list[Rule]:

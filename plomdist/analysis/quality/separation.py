@@ -9,7 +9,7 @@ from plomdist.analysis.quality.statistics import distinct_labels, nearest
 from plomdist.arrays import Array
 
 _FOLDS = 4
-_ENOUGH_HELD_OUT = 200
+_ENOUGH_HELD_OUT = 100
 _MOST_HELD_OUT = 500
 _MOST_KEPT = 1500
 _TESTED_SAMPLES = 500

@@ -1,12 +1,14 @@
 """Statistics that set samples against data. Rows are samples, and no column is constant in the data."""
 
 import numpy as np
+from scipy.special import fdtri
 
 from plomdist.arrays import Array, slices
 from plomdist.linalg import squared_distances
 
 _TILE_NUMBERS = 1 << 21
 SAME_ROW = 1e-5  # a distance that is only rounding
+PIECES = 4  # of a series of matrices, that R-hat compares
 
 
 def evenly(count: int, most: int) -> Array:
@@ -84,3 +86,19 @@ def distinct_labels(rows: Array) -> Array:
     labels = np.empty(len(rows), np.int64)
     labels[order] = np.cumsum(np.r_[False, abs(np.diff(rows[order], axis=0)).max(axis=1) > SAME_ROW])
     return labels
+
+
+def r_hat(matrices: Array, freedom: int) -> tuple[float, float]:
+    """R-hat between the quarters of (count, size) successive matrices, at least eight; and the value that well-mixed
+    quarters this short exceed once in a thousand runs.
+
+    `freedom` of the numbers in a matrix move independently. Each has a mean of its own, so the variances about
+    those are pooled before they are compared.
+    """
+    length = len(matrices) // PIECES
+    pieces = matrices[: PIECES * length].reshape(PIECES, length, -1)
+    within = max(pieces.var(axis=1, ddof=1).mean(), 1e-30)
+    variance = within * (length - 1) / length + pieces.mean(axis=1).var(axis=0, ddof=1).mean()
+    # The factor allows for the correlation, up to 0.2, that the default thinning leaves.
+    chance = 1.5 * fdtri(freedom * (PIECES - 1), freedom * PIECES * (length - 1), 0.999)
+    return float(np.sqrt(variance / within)), float(np.sqrt((length - 1 + chance) / length))

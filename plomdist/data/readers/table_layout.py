@@ -83,9 +83,10 @@ def ends_in_totals(values: Array) -> bool:
     """Whether the last row holds the sums of the others, in most of the columns that it fills."""
     last, others = values[-1], values[:-1]
     telling = np.isfinite(last) & (last != 0) & ((np.nan_to_num(others) != 0).sum(axis=0) > 2)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):  # a value that dwarfs the others may just be repeated
         sums = np.isclose(last, np.nansum(others, axis=0), rtol=1e-3, atol=0)
-    return bool(2 * sums[telling].sum() > max(telling.sum(), len(values) < 10))
+        telling &= ~np.isclose(last, others, rtol=2e-3, atol=0).any(axis=0)
+    return bool(2 * sums[telling].sum() > max(telling.sum(), 2 * (len(values) < 10)))
 
 
 def refuse_numbers_as_names(values: Array, line: int, origin: str) -> None:

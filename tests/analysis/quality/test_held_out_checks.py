@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 from scipy.stats import ks_2samp
 from scores import jitter
 
 from plomdist.analysis.quality.agreement import compare_residuals
 from plomdist.analysis.quality.separation import folds, separation
-from plomdist.analysis.quality.statistics import CommonScale, correlations, nearest, quantile_gaps, spread_errors
+from plomdist.analysis.quality.statistics import CommonScale, correlations, nearest, quantile_gaps, r_hat, spread_errors
 
 
 def test_distances_and_correlations_of_known_points():
@@ -69,3 +70,20 @@ def test_residuals_measure_scatter_and_shifts_that_cancel_overall():
     assert [*right.held_out, *right.learned, *wide.learned] == pytest.approx(0.6745 * np.r_[0.2, 0.2, 0.6], rel=0.25)
     assert abs(right.bias) < 3 * right.bias_error and abs(tilted.bias) > 0.2 + 3 * tilted.bias_error
     assert compare(0.2, centre=10) is None
+
+
+def ar1_matrices(rho, length, size, seed=0):
+    """A stationary AR(1) series, about resting points that lie far apart."""
+    rng = np.random.default_rng(seed)
+    noise = rng.normal(size=(length, size))
+    noise[1:] *= np.sqrt(1 - rho**2)
+    return 30 * rng.normal(size=size) + lfilter([1], [1, -rho], noise, axis=0)
+
+
+def test_r_hat_sees_a_drift_but_not_the_noise_of_short_chains():
+    assert r_hat(ar1_matrices(0, 40, 3000), 3000)[0] == pytest.approx(1, abs=0.005)
+    # Four quarters whose means are ±1 have a variance of 4/3.
+    value, by_chance = r_hat(ar1_matrices(0, 40, 3000) + np.repeat([1, -1], 20)[:, None], 3000)
+    assert value == pytest.approx(np.sqrt(1 + 4 / 3), rel=0.01) and by_chance < 1.04
+    values, limits = np.transpose([r_hat(ar1_matrices(0.1, 8, 8, seed), 8) for seed in range(300)])
+    assert (values > 1.1).sum() > 50 and (values < limits).all()

@@ -3,7 +3,6 @@ import pickle
 
 import families
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 
@@ -49,21 +48,29 @@ def test_figures_are_those_of_the_data_and_the_delivered_samples(data):
     assert quality.correlations["learned"].to_numpy() == pytest.approx(np.corrcoef(samples[:, :4].T)[pairs])
 
 
-def test_distances_match_a_direct_search(data, model):
-    learned, white = model.sample(1920), families.whitener(data)
-    gaps, quality = cdist(white(learned.to_numpy()), white(data)) / 3**0.5, learned.quality
+def test_distances_match_a_direct_search():
+    data = families.make("uniform", 120, 3)
+    learned, unit = PLoM(law="reduced").fit(data).sample(1920), data.std(axis=0) * 3**0.5
+    gaps, quality = cdist(learned.to_numpy() / unit, data / unit), learned.quality
     assert quality.nearest_distance == pytest.approx(np.median(gaps.min(1)), rel=1e-5)
     assert quality.own_row_share == pytest.approx((gaps.argmin(1) == np.arange(1920) % 120).mean(), abs=0.002)
-    spacings = np.sort(cdist(white(data), white(data)))[:, 1] / 3**0.5
+    spacings = np.sort(cdist(data / unit, data / unit))[:, 1]
     assert quality.training_spacing == pytest.approx(np.median(spacings))
 
 
-@pytest.mark.parametrize("family", ["gaussian", "helix", "clustered", "one-column", "mixed-unit", "wide"])
+@pytest.mark.parametrize("family", ["gaussian", "helix", "clustered", "one-column", "mixed-unit"])
 def test_an_ordinary_run_is_sound(family):
     quality = PLoM().fit(families.make(family, 150)).sample(6000).quality
     assert quality.verdict == "sound", str(quality)
     assert quality.std_ratio == pytest.approx((1, 1, 1), abs=0.05)
-    assert quality.r_hat < 1.05 and 2000 < quality.effective_sample_size <= 6000
+    assert quality.separation.auc < 0.8 and "validate" in quality.headline
+
+
+def test_rows_that_each_bring_a_direction_are_not_checked():
+    quality = PLoM().fit(np.random.default_rng(0).normal(size=(30, 200))).sample(3000).quality
+    assert quality.verdict == "sound" and quality.separation is None, str(quality)
+    assert "could not be made" in quality.headline and quality.readings[0][1] == "not checked"
+    assert quality.r_hat < 1.05 and 1000 < quality.effective_sample_size <= 3000
 
 
 def test_a_handful_of_rows_is_not_called_sound(data):
@@ -75,7 +82,7 @@ def test_samples_that_round_back_to_training_rows_are_counted(model):
     learned = PLoM(n_basis=20).fit(data).sample(2000)
     copies = (cdist(learned.to_numpy(), data).min(1) == 0).mean()
     assert 0.05 < learned.quality.copy_share == copies < 0.95
-    assert f"{copies:.0%} of the samples round back" in str(learned.quality)
+    assert f"{copies:.0%} of the samples repeat a training row" in str(learned.quality)
     assert model.sample(10).quality.copy_share is None
 
 
@@ -94,11 +101,10 @@ def test_slow_chains_are_reported(model):
 
 def test_spread_lost_to_the_pca_is_reported():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame(rng.normal(size=(100, 1)) * np.arange(1, 41)).add_prefix("x")
-    frame["odd"] = rng.normal(size=100)
-    quality = PLoM(pca_tol=0.1).fit(frame).sample(2000).quality
+    field = np.column_stack([rng.normal(size=(100, 1)) * np.arange(1, 400), rng.normal(size=100)])
+    quality = PLoM(pca_tol=0.1).fit({"T": field.reshape(100, 20, 20)}).sample(2000).quality
     assert quality.columns["std_kept"].iloc[-1] < 0.3
-    assert "column odd" in next(found.text for found in quality.findings if found.topic == "truncation")
+    assert "column T[19,19]" in next(found.text for found in quality.findings if found.topic == "truncation")
 
 
 def test_a_far_pull_is_measured_and_reported():
@@ -112,11 +118,11 @@ def test_a_far_pull_is_measured_and_reported():
     assert quality.targets["achieved"][0] == pytest.approx(learned.std(1)[0], rel=1e-4)
 
 
-@pytest.mark.parametrize(("count", "chains"), [(1, None), (2, None), (50, None), (130, None), (1200, 1)])
-def test_few_samples_and_one_chain(model, count, chains, tmp_path, capsys):
-    learned = model.sample(count, chains=chains)
+@pytest.mark.parametrize(("count", "law"), [(1, "auto"), (2, "auto"), (130, "reduced"), (1200, "reduced")])
+def test_few_samples_and_one_chain(data, count, law, tmp_path, capsys):
+    learned = PLoM(law=law).fit(data).sample(count, chains=1)
     quality = learned.quality
-    assert (quality.r_hat is None) == (quality.effective_sample_size is None) == (count < 1200)
+    assert (quality.r_hat is None) == (count < 1200) and 0 < quality.effective_sample_size <= count
     assert (quality.std_ratio is None) == (count == 1)
     assert ("samples" in topics(quality)) == (count < 120)
     learned.save(tmp_path / "run.zarr")
@@ -158,11 +164,11 @@ def test_learn_warns_cheaply_and_info_shows_the_figures(data, tmp_path, capsys, 
     np.save(tmp_path / "data.npy", data)
     out = str(tmp_path / "run.zarr")
     with monkeypatch.context() as patch:
-        patch.delattr(plomdist.Quality, "of")
+        patch.setattr(plomdist.Quality, "of", None)
         assert main(["learn", str(tmp_path / "data.npy"), "--out", out, "--samples", "1200"]) == 0
     learn = " ".join(capsys.readouterr().out.split())
     main(["info", out])
     info = " ".join(capsys.readouterr().out.split())
     for words in ("smooth variations", "no more information", "not anonymous", "holds the training rows"):
         assert words in learn and words in info
-    assert f"R-hat {plomdist.load(out).quality.r_hat:.3f}" in info
+    assert f"AUC {plomdist.load(out).quality.separation.auc:.2f}" in info
