@@ -64,7 +64,7 @@ class Reduction(ABC):
         if not self.triangular:
             return self.pool.sum(task, self.groups, *shared, False, label=label)
         parts = self.pool.map(task, self.groups, *shared, True, label=label)
-        sums = {name: np.sum([part[name] for part in parts], axis=0) for name in parts[0] if name != "total"}
+        sums = {name: np.array(sum(part[name] for part in parts)) for name in parts[0] if name != "total"}
         return sums | {"total": np.vstack([part["total"] for part in parts])}
 
     @abstractmethod

@@ -18,6 +18,7 @@ _MOST_BLOCKS = 6
 _END = 24  # columns at each end of a long part, where inputs may stand beside a field
 _SMALL_TABLE = 32
 _RANKS = (4, 8, 16)
+_FEWEST_SPANNING = 50  # rows
 
 
 @dataclass(frozen=True)
@@ -154,13 +155,17 @@ def _each(function: Callable[[Array, float], Array], values: Array, powers: Arra
 
 
 def share_outside_span(preview: Preview, plan: CellPlan) -> float:
-    """The share of a held-out row's variance that no combination of the other rows has."""
+    """The share of a held-out row's variance that no combination of half the other rows has.
+
+    Half, because a law is learned only in fewer dimensions than about N / 2.
+    """
     values = np.unique(preview.values, axis=0)
     low, high = values.min(axis=0), values.max(axis=0)
     warp_cells(values, plan.warps(preview.indices, low, high), plan.gap)
     values = values[:, high > low]
     if values.shape[1] < len(values):
         return 0.0
+    values = np.random.default_rng(0).permutation(values)[: max(len(values) // 2, _FEWEST_SPANNING)]
     values = (values - values.mean(axis=0)) / np.maximum(np.ptp(values, axis=0), 1e-300)
     gram = values @ values.T
     # The row that is held out must not be recovered from the mean, so the others' weights sum to 1.

@@ -50,6 +50,6 @@ def make_plan(preview: Preview, law: str, declarations: Declarations, weighted: 
     if is_open and len(np.unique(preview.values, axis=0)) < _FEWEST_ROWS > len(preview.rows) / 4:
         return ReductionPlan("reduced", "there are too few rows to hold any out", lone, plain)
     if is_open and (outside := share_outside_span(preview, plain)) > _MOST_OUTSIDE:
-        reason = f"{outside:.0%} of a held-out row's variance is outside the others' span, so it can show no better law"
+        reason = f"{outside:.0%} of a held-out row's variance is unlike the other rows', so it can show no better law"
         return ReductionPlan("reduced", reason, lone, plain)
     return ReductionPlan(law, reason, lone, plan_cells(preview, lone, declarations, regressed=True))

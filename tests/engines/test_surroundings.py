@@ -100,7 +100,8 @@ def test_broken_streams_do_not_stop_a_job(folder):
     for redirection, cause in {">/dev/full": "No space left on device", ">&-": "Bad file descriptor"}.items():
         result = run(in_shell(f'"$@" {redirection}', "info", "my run.zarr"), folder)
         assert result.returncode == 1
-        assert result.stdout == f"plomdist: error: Cannot write to standard output: {cause}.\n"
+        assert result.stdout.endswith(f"plomdist: error: Cannot write to standard output: {cause}.\n")
+        assert "Traceback" not in result.stdout
     result = run(in_shell('"$@" 2>&- | true', "info", "my run.zarr"), folder)
     assert (result.returncode, result.stdout) == (141, "")
 

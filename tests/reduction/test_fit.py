@@ -178,3 +178,11 @@ def test_a_bad_value_is_named_and_nothing_is_written(tmp_path, shape, value):
 def test_refusals(action, message):
     with pytest.raises(PlomError, match=message):
         action()
+
+
+@pytest.mark.parametrize(("n_modes", "law"), [(6, "regression"), (300, "reduced")])
+def test_a_field_with_more_modes_than_the_rows_can_show_gets_the_papers_law(n_modes, law):
+    """As in AP2, the modes fade so slowly that the last of the N components still matter."""
+    rng, orders = np.random.default_rng(0), np.arange(n_modes)
+    modes = np.cos(np.pi * orders[:, None] * np.linspace(0, 1, 600)) * np.exp(-orders[:, None] / 140)
+    assert PLoM().fit(rng.normal(size=(200, n_modes)) @ modes).law_ == law

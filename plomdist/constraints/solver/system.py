@@ -46,7 +46,7 @@ class System:
         """(..., features) -> (..., r)."""
         if self.span is None:
             return (values * self.weights)[..., self.weights > 0]
-        return values @ (self.weights[:, None] * self.span)
+        return (values * self.weights) @ self.span
 
     def evaluate(self, coordinates: Array, *, reduced: bool) -> tuple[Array, Array]:
         """The features' sums over the rows; and if asked, each row's reduced features, in float32."""
