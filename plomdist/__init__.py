@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from plomdist.constraints import Expectation as Expectation
     from plomdist.constraints import Linear as Linear
     from plomdist.constraints import Marginal as Marginal
+    from plomdist.constraints import Measurement as Measurement
     from plomdist.constraints import Moments as Moments
     from plomdist.constraints import Realizations as Realizations
     from plomdist.constraints import Setting as Setting
@@ -54,6 +55,7 @@ _HOMES = {
     "Expectation": "constraints",
     "Linear": "constraints",
     "Marginal": "constraints",
+    "Measurement": "constraints",
     "Moments": "constraints",
     "Realizations": "constraints",
     "Setting": "constraints",

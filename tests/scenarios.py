@@ -64,6 +64,7 @@ def results(engine):
         "Moments": plomdist.Moments([0, 1], [0.2, -0.1], [1.1, 0.9]),
         "Marginal": plomdist.Marginal(0, points, np.exp(-((points - 0.2) ** 2) / 2)),
         "Expectation": plomdist.Expectation(lambda x: np.tanh(x[:, 0]), 0.15, columns=[0]),
+        "Measurement": plomdist.Measurement([0, 1], [0.5, 0.2], 0.3),
         "Realizations": plomdist.Realizations([0, 1], table(30, seed=1)[:, :2] + 0.2),
     }
     found = {}

@@ -1,7 +1,7 @@
 """What the kinds of constraint share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,7 @@ from plomdist.constraints.targets import DEFAULT_TOLERANCE, Targets
 from plomdist.data.columns import Columns
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
+from plomdist.laws.generator import Generator
 from plomdist.reduction.basis import Basis
 from plomdist.reduction.expansion import rebuild
 from plomdist.reduction.shaping import Shaping
@@ -34,6 +35,8 @@ class Setting:
     coordinates: Array  # of the training rows
     pool: Engine
     n_samples: int  # on which the targets are judged
+    generator: Callable[[], Generator]  # gives the fitted law
+    flag: int | None  # the coordinate that is 1 in a failed row
     stated_spreads: dict[int, float] = field(default_factory=dict)  # by column, from all the constraints
 
     def quantities(self, indices: Array, matrix: Any = None) -> Quantities:

@@ -1,15 +1,17 @@
 """Means, standard deviations, covariances and correlations (Section 4.1)."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.checks import numbers, one_each
+from plomdist.checks import numbers, one_each, whole_number
 from plomdist.constraints.base import Constraint, Setting, far_means, far_spreads, unmoved
-from plomdist.constraints.shares import share_targets
-from plomdist.constraints.targets import DEFAULT_TOLERANCE, WORST_MISS, Assessment, Products, Targets
+from plomdist.constraints.targets import DEFAULT_TOLERANCE, WORST_MISS, Assessment, Products, Targets, within_errors
 from plomdist.errors import PlomError
+
+_LEAST_SHARE_SCALE = 0.1  # so that a share of 0 or 1 is held to 0.3%
 
 
 class Moments(Constraint):
@@ -19,6 +21,7 @@ class Moments(Constraint):
     square matrices over the columns; for two columns, one number does. NaN means no target.
     The mean of "material=steel" is that text's share of a category.
     A column with a correlation target keeps the data's std, unless some constraint sets it.
+    `count` is the number of tests that the statistics come from. Each is then met only within its standard error.
     """
 
     def __init__(
@@ -26,6 +29,7 @@ class Moments(Constraint):
         columns: Any,
         mean: Any = None,
         std: Any = None,
+        count: int | None = None,
         *,
         covariance: Any = None,
         correlation: Any = None,
@@ -33,6 +37,7 @@ class Moments(Constraint):
         name: str | None = None,
     ) -> None:
         super().__init__(columns, tolerance, name)
+        self.count = None if count is None else whole_number(f"{self.name}'s count", count)
         given = {"mean": mean, "std": std, "covariance": covariance, "correlation": correlation}
         self.mean, self.std, self.covariance, self.correlation = arrays = [
             numbers(f"{self.name}'s {what}", values, gaps=True) for what, values in given.items()
@@ -41,6 +46,8 @@ class Moments(Constraint):
         self._labelled = {what: values.axes for what, values in given.items() if hasattr(values, "loc")}
         if all(np.isnan(values).all() for values in arrays):
             raise PlomError(f"{self.name} has no target. Give a mean, a std, a covariance or a correlation.")
+        if self.count == 1 and not all(np.isnan(values).all() for values in arrays[1:]):
+            raise PlomError(f"{self.name}'s count is 1, and one test shows no spread. Give a mean, or a Measurement.")
         if (self.std < 0).any():
             raise PlomError(
                 f"{self.name} has the negative std {np.nanmin(self.std):g} at position {np.nanargmin(self.std)}. "
@@ -53,7 +60,7 @@ class Moments(Constraint):
 
     def targets(self, setting: Setting) -> Targets:
         if levels := self._levels(setting):
-            return share_targets(self.name, levels, one_each(self.name, self.mean, len(levels), "text"), setting)
+            return self._shares(levels, setting)
         indices = self.resolve(setting)
         mean, std = self._per_column("mean", setting), self._std(setting)
         if (masked := setting.columns.masked(indices)).any():
@@ -63,7 +70,7 @@ class Moments(Constraint):
                 raise PlomError(f"{self.name}: {setting.columns.label(index)} is masked. Drop its target.")
         covariance, correlation = (self._per_pair(what, setting)[1] for what in ("covariance", "correlation"))
         setting.check_count(int((~np.isnan([mean, std])).sum()) + len(covariance[1]) + len(correlation[1]))
-        moments = _MomentFeatures(setting, indices, mean, std, covariance, correlation)
+        moments = _MomentFeatures(setting, indices, mean, std, covariance, correlation, self.count or np.inf)
         return Targets(
             setting.quantities(indices).standardised(moments.centre, np.where(moments.varies, moments.unit, np.inf)),
             moments.products,
@@ -89,6 +96,20 @@ class Moments(Constraint):
         if levels and (has_more or len(levels) < len(names)):
             raise PlomError(f"{self.name} names a category's text, whose mean is its share. Give it no other target.")
         return levels
+
+    def _shares(self, levels: list[tuple[int, int]], setting: Setting) -> Targets:
+        """Targets on how often categories take some of their texts. Each of `levels` is a column and a code."""
+        shares, (indices, codes) = one_each(self.name, self.mean, len(levels), "text"), np.array(levels).T
+        columns, places = np.unique(indices, return_inverse=True)
+        if not ((shares >= 0) & (shares <= 1)).all() or np.bincount(places, shares).max() > 1.001:
+            raise PlomError(f"{self.name}'s shares must be from 0 to 1, and add up to 1 at most. Write 30% as 0.3.")
+        labels = [f"share of {setting.columns.label(i)}={setting.columns.categories[i][code]}" for i, code in levels]
+        scale = np.maximum(np.sqrt(shares * (1 - shares)), _LEAST_SHARE_SCALE)
+        # Few tests may well miss a rare text, so its share is taken as at least that of one test.
+        count = self.count or np.inf
+        errors = np.sqrt(np.maximum(shares * (1 - shares), 1 / (count + 1)) / count)
+        indicators = partial(_indicators, places, codes)
+        return Targets(setting.quantities(columns), indicators, shares, scale, labels, errors=errors)
 
     def _std(self, setting: Setting) -> Array:
         std, variances = self._per_column("std", setting), self._per_pair("covariance", setting)[0]
@@ -123,6 +144,10 @@ class Moments(Constraint):
         return matrix.diagonal(), (pairs, matrix[tuple(pairs)])
 
 
+def _indicators(places: Array, codes: Array, values: Array) -> Array:
+    return (np.rint(values[:, places]) == codes).astype(float)
+
+
 class _MomentFeatures:
     """With z = (column − target mean) / target std, the features are each z, some z² and products of two z.
     Where a target is not given, the data's own value stands in for it in z."""
@@ -135,6 +160,7 @@ class _MomentFeatures:
         std: Array,
         covariance: tuple[Array, Array],
         correlation: tuple[Array, Array],
+        tests: float,
     ) -> None:
         modes, places = setting.basis.take(indices), np.arange(len(indices))
         self.data_mean, self.data_std = modes.mean, modes.std
@@ -159,6 +185,12 @@ class _MomentFeatures:
         self.weights = np.r_[self.has_mean, np.full(len(squared), 0.5), np.ones(len(first))]
         self.wanted = np.r_[mean[self.has_mean], std[self.has_std], self.pair_targets]
         self.scale = np.r_[self.unit[self.has_mean], self.unit[self.has_std], self.pair_scale]
+        ratios = (self.pair_targets / self.pair_scale) ** 2
+        of_pairs = np.where(self.is_correlation, 1 - ratios, np.sqrt(1 + ratios))
+        self.errors = np.r_[
+            np.full(self.has_mean.sum(), tests**-0.5),
+            np.r_[np.full(len(squared), 0.5**0.5), of_pairs] / max(tests - 1, 1) ** 0.5,
+        ]  # the targets' standard errors, in their scale
         names = [f"column {name}" if name.isdigit() else name for name in setting.columns.labels(indices)]
         self.labels = [f"mean of {names[i]}" for i in places[self.has_mean]] + [f"std of {names[i]}" for i in squared]
         self.labels += [
@@ -173,7 +205,13 @@ class _MomentFeatures:
         std[own] = np.sqrt(np.maximum(squares - offset[own] ** 2, 0) * unbias)
         covariance, wanted = (products - offset[first] * offset[second]) * unbias, self.pair_targets / self.pair_scale
         pair = covariance / np.where(self.is_correlation, np.maximum(std[first] * std[second], 1e-300), 1)
-        pinned = offset * self.has_mean  # the spread is about the mean, and so does not hold a free mean back
+        miss = np.r_[offset[self.has_mean], ((std - 1) * self.varies)[own], pair - wanted]
+        excused = within_errors(miss, self.errors)
+        # What is aimed at: the targets, moved by what their errors excuse. A free mean may stay where it is.
+        mean, spread = offset.copy(), np.ones(len(offset))
+        mean[self.has_mean], spread[own], gap = np.split(excused, np.cumsum([self.has_mean.sum(), own.sum()]))
+        spread[own] += 1
+        aim = (wanted + gap) * np.where(self.is_correlation, spread[first] * spread[second], 1)
         achieved = [
             np.where(self.varies, self.centre + self.unit * offset, self.data_mean)[self.has_mean],
             (self.unit * std)[own],
@@ -181,11 +219,11 @@ class _MomentFeatures:
         ]
         return Assessment(
             np.concatenate(achieved),
-            np.r_[offset[self.has_mean], ((std - 1) * self.varies)[own], pair - wanted],
+            miss - excused,
             np.r_[
-                offset,
-                ((std**2 - 1 + pinned**2) * self.varies)[own],
-                covariance - wanted + pinned[first] * pinned[second],
+                offset - mean * self.has_mean,
+                ((std**2 + offset**2 - spread**2 - mean**2) * self.varies)[own],
+                covariance + offset[first] * offset[second] - aim - mean[first] * mean[second],
             ],
         )
 

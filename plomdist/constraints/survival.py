@@ -40,8 +40,9 @@ class SurvivorTargets(Targets):
 def among_survivors(targets: Targets, setting: Setting, chance: Callable[[Array], Array] | None) -> Targets:
     """`targets` itself, unless it looks at such outputs."""
     failure, columns = setting.columns.failure, targets.quantities.columns
-    if failure is None or not (lost := failure.outputs[columns]).any():
+    if failure is None or targets.likelihood or not (lost := failure.outputs[columns]).any():
         return targets
+    assert setting.flag is not None
     weights = np.ones(len(targets.wanted)) if targets.weights is None else targets.weights
     lacking = np.ones(len(weights), bool)
     products = targets.features
@@ -49,13 +50,12 @@ def among_survivors(targets: Targets, setting: Setting, chance: Callable[[Array]
         # Moments of an input refer to all rows, unless they pair it with an output.
         are_apart = (lost[products.left] == lost[products.right])[products.right >= 0].all()
         lacking = lost[products.left] | ~are_apart
-    flag = int(np.searchsorted(setting.basis.scalars, failure.flag))
     labels = [f"{label}, of those that do not fail" for label in targets.labels] if lacking.all() else targets.labels
     return SurvivorTargets(
         **vars(replace(targets, weights=np.r_[weights, 0, bool(chance)], labels=labels)),
-        flag=flag,
+        flag=setting.flag,
         chance=chance,
         lacking=lacking,
         centres=-targets.assessment(np.zeros(len(weights)), setting.n_samples).residual,
-        share=float((setting.coordinates[:, flag] == 0).mean()),
+        share=float((setting.coordinates[:, setting.flag] == 0).mean()),
     )

@@ -12,6 +12,9 @@ from plomdist.constraints.quantities import Quantities
 DEFAULT_TOLERANCE = 0.03
 WORST_MISS = 0.25
 
+# (rows, D) coordinates -> the (rows, k) whitened misfits of some readings, and their (rows,) log-likelihoods
+Likelihood = Callable[[Array], tuple[Array, Array]]
+
 
 class Assessment(NamedTuple):
     achieved: Array  # per target, in the user's units
@@ -45,6 +48,8 @@ class Targets:
     weights: with `assess`, how much each feature counts; 0 for one that is only watched.
     objections: reasons why no sampling could meet the targets.
     probe: rounded values of a user's function, which show a resumed job what its code cannot: a file that it reads.
+    errors: without `assess`, the standard errors of `wanted`. A miss counts only beyond them.
+    likelihood: of readings, by which the law is weighted before any target is pursued.
     """
 
     quantities: Quantities
@@ -56,6 +61,8 @@ class Targets:
     weights: Array | None = None
     objections: list[str] = field(default_factory=list)
     probe: Array | None = None
+    likelihood: Likelihood | None = None
+    errors: Array | float = 0.0
     worst_miss: float = WORST_MISS
     name: str = ""  # these two are the constraint's
     tolerance: float = DEFAULT_TOLERANCE
@@ -66,7 +73,10 @@ class Targets:
         return values if self.assess else (values - self.wanted) / self.scale
 
     def assessment(self, means: Array, count: int) -> Assessment:
-        return self.assess(means, count) if self.assess else Assessment(self.wanted + self.scale * means, means, means)
+        if self.assess:
+            return self.assess(means, count)
+        miss = means - within_errors(means, self.errors / self.scale)
+        return Assessment(self.wanted + self.scale * means, miss, miss)
 
     def is_met(self, miss: Array) -> bool:
         return rms(miss) <= self.tolerance and float(abs(miss).max()) <= max(self.worst_miss, self.tolerance)
@@ -79,6 +89,12 @@ class Targets:
             for i in worst
         )
         return f"{self.name} misses by {rms(miss):.1%} rms against a tolerance of {self.tolerance:.1%}: {details}."
+
+
+def within_errors(miss: Array, errors: Array | float) -> Array:
+    """The part of each miss that its target's standard error excuses. Together they are shrunk in proportion."""
+    scores = np.divide(miss, errors, out=np.zeros(len(miss)), where=np.asarray(errors) > 0)
+    return errors * np.clip(scores / max(rms(scores), 1), -1, 1)
 
 
 def rms(miss: Array) -> float:

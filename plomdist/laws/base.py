@@ -69,6 +69,14 @@ class Law(ABC):
         """(count, germ_size), by default independent standard normal numbers."""
         return Noise(seed).draw(count, self.germ_size)
 
+    def germ_log_weights(self, germs: Array, seed: list[int]) -> Array:
+        """(M,) logarithms of the germs' density over the standard normal one. Where that is not known, they are 0."""
+        return np.zeros(len(germs))
+
+    def with_own_errors(self) -> "Law":
+        """This law, with a lift that adds random errors of the size that its regressions make on held-out rows."""
+        return self
+
     def spread_over(self, pool: Engine, batches: int, count: int) -> "Law | None":
         """This law with `germs` worked out by all the workers, if that beats drawing `count` rows in `batches`."""
         return None

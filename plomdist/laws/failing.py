@@ -36,6 +36,9 @@ class FailingLaw(Law):
         variables[:, known] = inputs
         return np.insert(variables, self.flag, failed, axis=1)
 
+    def with_own_errors(self) -> Law:
+        return replace(self, response=self.response.with_own_errors())
+
 
 def chance_of_failing(law: FailingLaw, variables: Array) -> Array:
     """(M,) from rows whose first variables are the scalars'."""

@@ -45,6 +45,12 @@ class WeightedLaw(Law):
             parts.append(drawn[-self.log_weights(self.plain.lift(drawn), [*seed, len(parts), 3]) < cuts])
         return np.vstack(parts)[:count]
 
+    def germ_log_weights(self, germs: Array, seed: list[int]) -> Array:
+        return self.log_weights(self.lift(germs), seed)
+
+    def with_own_errors(self) -> Law:
+        return replace(self, plain=self.plain.with_own_errors())
+
     def log_weights(self, variables: Array, seed: list[int]) -> Array:
         """(M,), at most 0."""
         predictors = np.hstack([self.scales[place].as_predictor(variables[:, place]) for place in self.link.parents])

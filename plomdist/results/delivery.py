@@ -79,7 +79,7 @@ def deliver(delivery: Delivery, solution: Solution, later: list[Batch], pool: En
     if delivery.stored:
         pool.once(delivery.stored.create)
         token = digest(
-            *(np.zeros(0) if part is None else part for part in delivery.tilt),
+            *(np.zeros(0) if part is None else np.asarray(part) for part in delivery.tilt),
             repr(delivery.sampler.generator.law.score),
         )
         delivery = replace(delivery, marks=Path(f"{delivery.marks}-{token[:16]}"))

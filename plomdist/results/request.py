@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from plomdist.checks import positive_number, whole_number
@@ -68,9 +69,11 @@ def make_request(
     listed = [] if constraints is None else list(constraints) if isinstance(constraints, Iterable) else [constraints]
     if strangers := [item for item in listed if not isinstance(item, Constraint)]:
         raise PlomError(
-            f"{strangers[0]!r} is not a constraint. Give Moments, Linear, Marginal, Expectation or Realizations."
+            f"{strangers[0]!r} is not a constraint. Give Moments, Measurement, Marginal, Linear, Expectation or "
+            "Realizations."
         )
-    setting = Setting(fit.columns, fit.basis, shaping, fit.coordinates, pool, max(settings["n_samples"], 10_000))
+    judged, fitted = max(settings["n_samples"], 10_000), partial(fit.generator, pool)
+    setting = Setting(fit.columns, fit.basis, shaping, fit.coordinates, pool, judged, fitted, fit.flag)
     for constraint in listed:
         setting.stated_spreads |= constraint.stated_spreads(setting)
     targets, names = (
@@ -85,7 +88,8 @@ def make_request(
     if failure := fit.columns.failure:
         named = [*fit.choice.weighed_by, *(index for part in targets for index in part.quantities.columns)]
         generator = fit.generator(pool)
-        chance = generator.chance_of_failing if generator.failing and failure.flag not in named else None
+        is_free = failure.flag in named or any(part.likelihood for part in targets)
+        chance = generator.chance_of_failing if generator.failing and not is_free else None
         targets = [among_survivors(part, setting, chance) for part in targets]
     timing = timing_of(given)
     request = Request(

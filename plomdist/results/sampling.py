@@ -10,10 +10,12 @@ from plomdist import limits
 from plomdist.arrays import slices
 from plomdist.constraints.solver.closed_form import has_closed_form
 from plomdist.constraints.solver.pilot import FARTHEST_MOVE, HELD_NUMBERS, Pilot, Solution
+from plomdist.constraints.solver.posterior import PosteriorLaw, posterior_law
 from plomdist.constraints.solver.system import System
 from plomdist.constraints.solver.tilt import Batch, Sampler
 from plomdist.engines import Engine
 from plomdist.errors import ConstraintError, PlomError
+from plomdist.laws.base import Law
 from plomdist.laws.generator import Generator
 from plomdist.reduction.levels import cells_with_levels, with_shared_levels
 from plomdist.reduction.scalars import some_of
@@ -27,6 +29,7 @@ from plomdist.storage.workspace import Workspace
 
 _PILOT_ROWS = 30_000
 _LARGEST_CORRECTION = 0.05
+_UNUSUAL, _UNLIKE = 1e-3, 1e-6  # chances of a specimen's readings: to be noted, and to be refused
 _MUCH_BEYOND = 0.1  # the share of a column's samples outside the data's range
 
 
@@ -58,7 +61,7 @@ class SamplingJob:
         self.fit, self.generator, self.shaping, self.request, self.pool = fit, generator, shaping, request, pool
         self.system, self.complaints, self.notes = System.of(request.targets), list[str](), list[str]()
         law = generator.law
-        is_fitted = bool(request.targets) or not law.has_normal_germs  # anything, to the rows that are drawn
+        is_fitted = bool(self.system.weights.any()) or not law.has_normal_germs  # anything, to the rows that are drawn
         self.drawn = max(request.count, law.fewest_rows() * is_fitted)
         self.batch_rows = law.batch_rows(self.drawn, request.chains)
 
@@ -95,8 +98,9 @@ class SamplingJob:
 
     def _solve(self, batches: list[Batch]) -> Solution:
         solution = self._solution(self.generator, batches)
+        self._judge_readings(solution.sampler.generator.law)
         scalars = self.fit.basis.scalars
-        if self._missed(solution) and len(scalars):
+        if self._missed(solution) and len(scalars) and self.system.weights.any():
             named = np.concatenate([part.quantities.columns for part in self.request.targets])
             places = np.flatnonzero(np.isin(scalars, named))
             recipe = replace(self.fit.recipe, law=self.generator.law.name, timing=self.request.timing).loosened(places)
@@ -116,8 +120,20 @@ class SamplingJob:
         return solution
 
     def _solution(self, generator: Generator, batches: list[Batch]) -> Solution:
+        if likelihoods := [part.likelihood for part in self.request.targets if part.likelihood]:
+            generator = replace(generator, law=posterior_law(generator, likelihoods, self.request.seed, self.pool))
         sampler = Sampler(generator, self.request.seed, self.system)
         return Pilot(sampler, batches, self.pool, self.request.rank_tolerance).solve()
+
+    def _judge_readings(self, law: Law) -> None:
+        if not isinstance(law, PosteriorLaw) or law.plausibility > _UNUSUAL:
+            return
+        advice = "Check their units, their order and their noise, or add simulations like this specimen."
+        if law.plausibility < _UNLIKE:
+            self._complain([f"Taken together, the readings are unlike anything in the data. {advice}"])
+        else:
+            rarity = f"{float(f'{1 / law.plausibility:.1g}'):,.0f}"
+            self.notes.append(f"The readings are unlike the data: 1 specimen in {rarity} is as unusual. {advice}")
 
     def _missed(self, solution: Solution) -> list[str]:
         return self.system.missed(solution.points[-1].assessments) if solution.points else []

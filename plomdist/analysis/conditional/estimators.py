@@ -14,11 +14,11 @@ from plomdist.analysis.conditional.nadaraya_watson import KernelResponse
 from plomdist.analysis.conditional.responder import Known, Responder
 from plomdist.analysis.conditional.response import Response
 from plomdist.analysis.conditional.runs import BlockReader, Runs
-from plomdist.analysis.conditional.sensors import SensorNoise
 from plomdist.analysis.conditional.support import Support
 from plomdist.analysis.conditional.tuning import Choice, Sites, Tuning
 from plomdist.analysis.conditional.warping import ColumnWarps
 from plomdist.arrays import Array
+from plomdist.constraints.sensors import SensorNoise
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
 from plomdist.laws.regression.covariance import spread_rows

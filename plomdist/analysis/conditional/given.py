@@ -11,9 +11,9 @@ from plomdist.analysis.conditional import questions
 from plomdist.analysis.conditional.derived import Outputs
 from plomdist.analysis.conditional.estimators import build_estimator
 from plomdist.analysis.conditional.points import as_points, given_columns
-from plomdist.analysis.conditional.sensors import SensorNoise
 from plomdist.arrays import Array
 from plomdist.checks import numbers, whole_number
+from plomdist.constraints.sensors import SensorNoise
 from plomdist.engines import open_engine
 from plomdist.errors import PlomError
 from plomdist.limits import require_memory

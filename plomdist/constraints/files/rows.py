@@ -22,8 +22,10 @@ _SPELLINGS = {
     "std": "std stds sd stdev stddev sigma standarddeviation targetstd",
     "covariance": "covariance",  # not "cov", which to engineers is the coefficient of variation
     "correlation": "correlation corr",
-    "value": "value point points x",
+    "value": "value point points x reading",
     "density": "density pdf",
+    "noise": "noise",
+    "count": "count tests",
     "tolerance": "tolerance tol",
     "note": "note notes comment comments remark remarks description source",
 }
@@ -61,7 +63,7 @@ class Fields:
         return None
 
     def check(self, allowed: Iterable[str]) -> None:
-        allowed = [*allowed, "tolerance", "note"]
+        allowed = [*allowed, "note"]
         for cell, field in zip(self.header, self.headings, strict=True):
             if cell and field not in allowed:
                 raise PlomError(
@@ -88,7 +90,7 @@ class Fields:
         values = np.full(len(self.rows), np.nan)
         for row, cell in enumerate(self.texts(field)):
             if cell:
-                percent = field == "tolerance" and cell.endswith("%")
+                percent = field in ("tolerance", "noise") and cell.endswith("%")
                 number = to_number(cell[:-1] if percent else cell, self.decimal)
                 if number is None or math.isinf(number):
                     raise self.refusal(row, f"the {field} {cell!r} is not a finite number. Correct or clear it.")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.constraints import Marginal, Moments, Realizations
+from plomdist.constraints import Marginal, Measurement, Moments, Realizations
 from plomdist.constraints.files.rows import Fields
 from plomdist.data.columns import Columns
 from plomdist.data.readers.cells import read_cells
@@ -18,10 +18,10 @@ from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.numbers import is_number
 from plomdist.errors import PlomError
 
-Settings = dict[str, Any]  # `tolerance` and `name`, as every kind takes them
+Settings = dict[str, Any]  # `name`, and perhaps `tolerance` and `count`
 _HEADERS = (
     "Start it with one of the headers `column,mean,std`, `column,with,correlation`, "
-    "`column,with,covariance` or `column,value,density`, or with the names of measured columns."
+    "`column,with,covariance`, `column,value,density` or `column,value,noise`, or with the names of measured columns."
 )
 
 
@@ -39,6 +39,8 @@ def read_table(path: Path, columns: Columns, settings: Settings) -> list[Any]:
         return list(_marginals(table, columns, settings))
     if "column" not in table.headings:
         raise PlomError(f"{path.name} does not say which columns its targets are for. {_HEADERS}")
+    if "noise" in table.headings:
+        return [_measurement(table, columns, settings["name"])]
     return list((_pairs if "with" in table.headings else _moments)(table, columns, settings))
 
 
@@ -56,14 +58,17 @@ def _names_columns(table: Fields, columns: Columns) -> bool:
     return all(cell in columns.spans for cell in table.header) and "column" not in table.headings
 
 
-def _by_tolerance(table: Fields, rows: Array, settings: Settings) -> Iterator[tuple[Array, Settings]]:
-    """Masks over `rows` that share a tolerance, which a constraint has only one of."""
-    tolerances = table.numbers("tolerance")
-    if (tolerances <= 0).any():
-        raise table.refusal(int(np.argmax(tolerances <= 0)), "the tolerance must be positive, such as 0.03.")
-    tolerances = np.nan_to_num(tolerances[rows])
-    for tolerance in dict.fromkeys(tolerances.tolist()):
-        yield tolerances == tolerance, {**settings, "tolerance": tolerance} if tolerance else settings
+def _by_settings(table: Fields, rows: Array, settings: Settings) -> Iterator[tuple[Array, Settings]]:
+    """Masks over `rows` that share a tolerance and a count, which a constraint has only one of."""
+    examples = {"tolerance": 0.03, "count": 12}
+    values = np.column_stack([table.numbers(field) for field in examples])
+    for row, place in np.argwhere(values <= 0)[:1]:
+        field, example = [*examples.items()][place]
+        raise table.refusal(row, f"the {field} must be positive, such as {example}.")
+    values = np.nan_to_num(values[rows])
+    for pair in dict.fromkeys(map(tuple, values.tolist())):
+        own = {field: value for field, value in zip(examples, pair, strict=True) if value}
+        yield (values == pair).all(axis=1), settings | own
 
 
 def _refuse_conflicts(table: Fields, keys: Array, rows: Array, values: Array, what: str) -> None:
@@ -76,11 +81,11 @@ def _refuse_conflicts(table: Fields, keys: Array, rows: Array, values: Array, wh
 
 
 def _moments(table: Fields, columns: Columns, settings: Settings) -> Iterator[Any]:
-    table.check(["column", "mean", "std"])
+    table.check(["column", "mean", "std", "tolerance", "count"])
     is_share = np.array([bool(columns.level(name)) for name in table.texts("column")])
     if is_share.any():
         shares, table = (replace(table, rows=[*compress(table.rows, own)]) for own in (is_share, ~is_share))
-        for group, own in _by_tolerance(shares, np.arange(len(shares.rows)), settings):
+        for group, own in _by_settings(shares, np.arange(len(shares.rows)), settings):
             mean, std = (shares.numbers(field)[group] for field in ("mean", "std"))
             yield Moments([*compress(shares.texts("column"), group)], mean, std, **own)
         if not table.rows:
@@ -94,7 +99,7 @@ def _moments(table: Fields, columns: Columns, settings: Settings) -> Iterator[An
         raise PlomError(f"{table.origin} gives no mean and no std. {_HEADERS}")
     for field, values in targets.items():
         _refuse_conflicts(table, indices, rows, values, f"column's {field}")
-    for group, own in _by_tolerance(table, rows, settings):
+    for group, own in _by_settings(table, rows, settings):
         if not (group := group & stated).any():
             continue
         distinct, places = _distinct(indices[group])
@@ -107,7 +112,7 @@ def _moments(table: Fields, columns: Columns, settings: Settings) -> Iterator[An
 
 
 def _pairs(table: Fields, columns: Columns, settings: Settings) -> Iterator[Any]:
-    table.check(["column", "with", "covariance", "correlation"])
+    table.check(["column", "with", "covariance", "correlation", "tolerance", "count"])
     first, second = (_one_column_each(table, field, columns) for field in ("column", "with"))
     rows = np.arange(len(first))
     targets = {field: table.numbers(field) for field in ("covariance", "correlation")}
@@ -118,7 +123,7 @@ def _pairs(table: Fields, columns: Columns, settings: Settings) -> Iterator[Any]
     pair = np.minimum(first, second) * len(columns) + np.maximum(first, second)
     for field, values in targets.items():
         _refuse_conflicts(table, pair, rows, values, f"pair's {field}")
-        for group, own in _by_tolerance(table, rows, settings):
+        for group, own in _by_settings(table, rows, settings):
             if (group := group & ~np.isnan(values)).any():
                 distinct, places = _distinct(np.column_stack([first[group], second[group]]).ravel())
                 matrix = np.full((len(distinct), len(distinct)), np.nan)
@@ -130,7 +135,7 @@ def _pairs(table: Fields, columns: Columns, settings: Settings) -> Iterator[Any]
 def _marginals(table: Fields, columns: Columns, settings: Settings) -> Iterator[Any]:
     """Either `column,value,density`, for any number of columns, or `NAME,density` for one."""
     if "column" in table.headings:
-        table.check(["column", "value", "density"])
+        table.check(["column", "value", "density", "tolerance"])
         indices = _one_column_each(table, "column", columns)
     else:
         position = next(i for i, field in enumerate(table.headings) if field != "density")
@@ -142,7 +147,7 @@ def _marginals(table: Fields, columns: Columns, settings: Settings) -> Iterator[
                 "is not one. Use the header `column,value,density`, or `NAME,density`."
             ) from None
         table.headings[position] = "value"
-        table.check(["value", "density"])
+        table.check(["value", "density", "tolerance"])
         indices = np.full(len(table.rows), index)
     points, density, tolerances = (table.numbers(field) for field in ("value", "density", "tolerance"))
     if (blank := np.isnan(points) | np.isnan(density)).any():
@@ -153,6 +158,17 @@ def _marginals(table: Fields, columns: Columns, settings: Settings) -> Iterator[
         stated = tolerances[rows][~np.isnan(tolerances[rows])]
         own = {**settings, "tolerance": float(stated.min())} if len(stated) else settings
         yield Marginal(index, points[rows], density[rows], **own)
+
+
+def _measurement(table: Fields, columns: Columns, name: str) -> Any:
+    """`column,value,noise`, where a noise that ends in % is relative."""
+    table.check(["column", "value", "noise"])
+    values, noise = table.numbers("value"), table.numbers("noise")
+    if (blank := np.isnan(values) | ~(noise >= 0)).any():
+        raise table.refusal(int(np.argmax(blank)), "give both a value and its noise, which is 0 or more.")
+    pairs = zip(noise, table.texts("noise"), strict=True)
+    stated = [f"{100 * size}%" if cell.endswith("%") else size for size, cell in pairs]
+    return Measurement(_one_column_each(table, "column", columns), values, stated, name=name)
 
 
 def _realizations(path: Path, columns: Columns, settings: Settings) -> Any:

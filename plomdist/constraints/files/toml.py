@@ -19,13 +19,15 @@ from plomdist.errors import PlomError
 # For each section, the keys that it needs and those that it may have.
 _KEYS = {
     "moments": (["columns"], ["mean", "std", "covariance", "correlation"]),
+    "measurement": (["columns", "values", "noise"], []),
     "linear": (["matrix", "target"], ["columns"]),
     "marginal": (["column", "points", "density"], []),
     "expectation": (["function", "target"], ["columns", "gradient"]),
     "realizations": (["columns", "values"], []),
 }
+_TABLES = ("moments", "measurement", "marginal", "realizations")
 _SETTINGS = ["tolerance", "name"]
-_MATRICES = ("matrix", "values", "covariance", "correlation")
+_MATRICES = ("matrix", "values", "noise", "covariance", "correlation")
 
 
 def read_toml(path: Path, columns: Columns) -> list[Any]:
@@ -43,10 +45,12 @@ def read_toml(path: Path, columns: Columns) -> list[Any]:
             if not isinstance(section, dict):
                 raise PlomError(f"In {path.name}, write {kind} as a section that starts with [[{kind}]].")
             needed, optional = ([], []) if "table" in section else _KEYS[kind]
-            table = ["table"] if kind in ("moments", "marginal", "realizations") else []
-            _refuse_unknown(section, [*needed, *optional, *table, *_SETTINGS], where)
+            table = ["table"] if kind in _TABLES else []
+            settings = ["name"] if kind == "measurement" else _SETTINGS + ["count"] * (kind == "moments")
+            _refuse_unknown(section, [*needed, *optional, *table, *settings], where)
             try:
-                constraints += reader.read(kind, {**defaults, **section}, f"{path.name}, {kind} {number}")
+                section = {key: defaults[key] for key in defaults if key in settings} | section
+                constraints += reader.read(kind, section, f"{path.name}, {kind} {number}")
             except PlomError as error:
                 cause = error.args[0] if isinstance(error, UnclearError) else error
                 raise PlomError(f"In {where}: {cause}") from error
@@ -86,12 +90,14 @@ class _Sections:
                 arguments[key] = named_in(str(value), self.folder, self.python_files)
                 if not callable(arguments[key]):
                     raise PlomError(f"{value} is not a function. Name one.")
-            elif key in ("column", "columns", *_SETTINGS):
+            elif key in ("column", "columns", "count", *_SETTINGS) or (key == "noise" and "%" in str(value)):
                 arguments[key] = value
             else:
                 arguments[key], names = self._numbers(key, value)
                 if names and key in _MATRICES:
                     self._adopt_header(arguments, section, names, value)
+                if key == "noise" and 1 in arguments[key].shape:  # one row of a table
+                    arguments[key] = arguments[key].ravel()
         if absent := [key for key in _KEYS[kind][0] if key not in arguments]:
             raise PlomError(f"{' and '.join(absent)} must be given.")
         if "columns" in arguments:

@@ -11,7 +11,7 @@ from plomdist import progress
 from plomdist.arrays import Array, slices
 from plomdist.constraints.solver.closed_form import ExactQuadratics, has_closed_form, product_means
 from plomdist.constraints.solver.moves import ALL_AXES, FittedQuadratics, hermite_terms, influential_axes
-from plomdist.constraints.solver.newton import FINE, Point, iterate
+from plomdist.constraints.solver.newton import CLOSE, FINE, Point, iterate
 from plomdist.constraints.solver.system import MOST_FEATURES
 from plomdist.constraints.solver.tilt import CANDIDATES, Batch, Sampler, Tilt, with_candidates, with_germs
 from plomdist.engines import Engine
@@ -32,6 +32,11 @@ class Solution:
     correction: float = 0.0  # the rms size of the move that gave the germs the data's moments
     strayed: bool = False  # whether the targets led beyond FARTHEST_MOVE
 
+    @property
+    def error(self) -> float:
+        """The norm of the weighted residual that it leaves."""
+        return self.points[-1].error
+
 
 class Pilot:
     def __init__(self, sampler: Sampler, batches: list[Batch], pool: Engine, tolerance: float | None) -> None:
@@ -49,53 +54,66 @@ class Pilot:
             self.start, self.correction = (self.start, correction) if law.keeps_moments else (back, 0.0)
 
     def solve(self) -> Solution:
-        """The nearest law in Kullback–Leibler's sense, if bounded weights can give it. If not, the germ is moved
-        first, which always gives a law, and weights take what that leaves."""
-        system, free = self.sampler.system, Tilt(self.standard @ self.start)
-        if not system.targets:
+        """Move the germs towards the targets, and then weight the rows.
+
+        If bounded weights can undo the move and still meet the targets, the move was only a way to draw from the
+        nearest law in Kullback–Leibler's sense. If not, as when no such law exists, they take what the move leaves.
+        """
+        system, law, free = self.sampler.system, self.sampler.generator.law, Tilt(self.standard @ self.start)
+        if not system.weights.any():
             return Solution(self.sampler, self.batches, free, [], self.correction)
-        are_independent = self.sampler.generator.law.has_independent_rows
-        if self.sampler.generator.is_linear and has_closed_form(system.targets) and not are_independent:
+        if self.sampler.generator.is_linear and has_closed_form(system.targets) and not law.has_independent_rows:
             return self._by_moves(self._exact_measure())
         if len(system.weights) > MOST_FEATURES or self.tolerance:
             self.sampler = replace(self.sampler, system=self.pool.once(self._spanned, free))
-        measure = self._sampled_measure()
-        first = measure(self.start)
-        assert first
-        if are_independent and self.pool.once(_is_near, first):
-            weighted, lost = self._by_weights(free.move)
-            if lost < _MOST_LOST and weighted.points[-1].error < 2 * FINE:
-                return weighted
-        moved = self._by_moves(measure, first)
-        if moved.points[-1].error < FINE / 2:
+        moved = self._by_moves(self._sampled_measure())
+        if moved.points[0].error <= CLOSE:
             return moved
-        weighted = self._by_weights(moved.tilt.move)[0]
-        weighted.points[:1] = moved.points
-        return min(moved, weighted, key=lambda solution: solution.points[-1].error)
+        # A move can only be undone where the germs' density is known.
+        origin = moved if law.has_normal_germs else replace(moved, tilt=free, points=moved.points[:1])
+        if law.has_independent_rows:
+            origin = self._with_candidates(origin)
+            nearest, lost = self._by_weights(origin, undoes_move=law.has_normal_germs)
+            if lost < _MOST_LOST and nearest.error < max(2 * FINE, moved.error):
+                return nearest
+        if moved.error < FINE / 2:
+            return moved
+        finished = self._by_weights(origin if law.has_normal_germs else self._with_candidates(moved), undoes_move=False)
+        return min(moved, finished[0], key=lambda solution: solution.error)
 
-    def _by_moves(self, measure: Callable[[Array], Point | None], first: Point | None = None) -> Solution:
-        first = first or measure(self.start)
+    def _by_moves(self, measure: Callable[[Array], Point | None]) -> Solution:
+        first = measure(self.start)
         assert first
         points = iterate(measure, first, self.pool.once)
         tilt = Tilt(self.standard @ points[-1].tilt)
         return Solution(self.sampler, self.batches, tilt, points, self.correction, self.strayed)
 
-    def _by_weights(self, move: Array | None) -> tuple[Solution, float]:
+    def _with_candidates(self, moved: Solution) -> Solution:
+        """With its batches' candidates held on the workers, unless they are too many."""
+        width = len(self.sampler.system.reduce(self.sampler.system.weights)) + 2 * self.sampler.generator.law.germ_size
+        if CANDIDATES * self.count * width > 2 * HELD_NUMBERS:
+            return replace(moved, batches=self.plain)
+        held = self.pool.hold(with_candidates, self.plain, self.sampler, moved.tilt.move, label="Candidates")
+        return replace(moved, batches=held)
+
+    def _by_weights(self, moved: Solution, *, undoes_move: bool) -> tuple[Solution, float]:
         """And the share of the weight that is lost to the cap."""
-        sampler, system, lost = self.sampler, self.sampler.system, {}
-        size = len(system.reduce(system.weights))
-        fits = CANDIDATES * self.count * (size + 2 * sampler.generator.law.germ_size) <= 2 * HELD_NUMBERS
-        batches = self.pool.hold(with_candidates, self.plain, sampler, move, label="Candidates") if fits else self.plain
+        system, found = self.sampler.system, dict[bytes, dict[str, Array]]()
 
-        def measure(multipliers: Array) -> Point:
-            sums = self.pool.sum(_weighted_sums, batches, sampler, Tilt(move, multipliers), label=self._label())
-            lost[multipliers.tobytes()] = float(sums["lost"]) / self.count
-            found = system.assess(sums["features"] / self.count, self.count)
-            return Point(multipliers, *found, lambda: sums["covariance"] / self.count, multipliers.__add__)
+        def measure(multipliers: Array, undoes_move: bool = undoes_move) -> Point:
+            tilt = Tilt(moved.tilt.move, multipliers, undoes_move)
+            sums = self.pool.sum(_weighted_sums, moved.batches, self.sampler, tilt, label=self._label())
+            means = found[multipliers.tobytes()] = {name: total / self.count for name, total in sums.items()}
+            assessed = system.assess(means["features"], self.count)
+            return Point(multipliers, *assessed, lambda: means["covariance"], multipliers.__add__)
 
-        points = iterate(measure, measure(np.zeros(size)), self.pool.once)
-        solution = Solution(sampler, batches, Tilt(move, points[-1].tilt), points, self.correction, self.strayed)
-        return solution, lost[points[-1].tilt.tobytes()]
+        first = measure(np.zeros(len(system.reduce(system.weights))), False)
+        if undoes_move:  # start from the multipliers whose tilt is most like the move
+            first = measure(self.pool.once(_regression, first.jacobian(), found[first.tilt.tobytes()]["with ratios"]))
+        points = iterate(measure, first, self.pool.once)
+        tilt = Tilt(moved.tilt.move, points[-1].tilt, undoes_move)
+        solution = replace(moved, tilt=tilt, points=moved.points[:-1] + points)
+        return solution, float(found[points[-1].tilt.tobytes()]["lost"])
 
     def _exact_measure(self) -> Callable[[Array], Point | None]:
         system = self.sampler.system
@@ -140,11 +158,8 @@ class Pilot:
         return f"Newton iteration {self.steps}"
 
 
-def _is_near(point: Point) -> bool:
-    """Whether weights might reach the targets: not if the first-order divergence is large where moves are blind."""
-    slopes, axes = np.linalg.eigh(point.jacobian())
-    strong = slopes > 0.1 * slopes[-1]
-    return bool(slopes[-1] < 1e-3 or ((point.residual @ axes[:, strong]) ** 2 / slopes[strong]).sum() < 25)
+def _regression(covariance: Array, products: Array) -> Array:
+    return np.linalg.lstsq(covariance, products, rcond=1e-6)[0]
 
 
 def _standardising(moment: Array) -> tuple[Array, Array, float]:
@@ -182,12 +197,12 @@ def _moved_sums(batch: Batch, sampler: Sampler, standard: Array, move: Array, ax
 def _weighted_sums(batch: Batch, sampler: Sampler, tilt: Tilt) -> dict[str, Array]:
     """Rows whose chance is capped cannot answer a change of the multipliers, so Eq. 52 is taken over the others."""
     candidates = batch.candidates or sampler.candidates(batch, tilt.move)
-    assert tilt.multipliers is not None
-    chosen, chances = candidates.choose(tilt.multipliers, batch.count)
+    chosen, chances = candidates.choose(tilt, batch.count)
     free = candidates.features[chosen[chances < 1]]
     free = free - free.sum(axis=0) / max(len(free), 1)
     return {
         "features": sampler.system.evaluate(candidates.coordinates[chosen], reduced=False)[0],
         "covariance": (free.T @ free).astype(np.float64),
+        "with ratios": (free.T @ candidates.log_ratios[chosen[chances < 1]]).astype(np.float64),
         "lost": np.maximum(chances - 1, 0).sum(dtype=np.float64),
     }

@@ -23,19 +23,22 @@ _MOST_ROUNDS = 20
 class Tilt(NamedTuple):
     move: Array | None = None  # an `affine` map of the germs
     multipliers: Array | None = None  # of the system's reduced features
+    undoes_move: bool = False  # whether the weights include the germs' density before the move over that after it
 
 
 class Candidates(NamedTuple):
     coordinates: Array
     features: Array
+    log_ratios: Array  # of the germs' density before the move over that after it, if they are normal
     log_uniforms: Array
 
-    def choose(self, multipliers: Array, count: int) -> tuple[Array, Array]:
+    def choose(self, tilt: Tilt, count: int) -> tuple[Array, Array]:
         """The rising places of the rows chosen, and their chances of being so, before those are capped at 1.
 
         The rows with the least uniform number over their weight are taken (sequential Poisson sampling).
         """
-        log_weights = -(self.features @ multipliers.astype(np.float32))
+        assert tilt.multipliers is not None
+        log_weights = self.log_ratios * tilt.undoes_move - self.features @ tilt.multipliers.astype(np.float32)
         keys = self.log_uniforms - log_weights
         order = np.argpartition(keys, count)
         chosen = np.sort(order[:count])
@@ -63,7 +66,7 @@ class Sampler:
         if tilt.multipliers is None:
             return self.moved_rows(batch, tilt.move, batch.count)[1]
         candidates = batch.candidates or self.candidates(batch, tilt.move)
-        return candidates.coordinates[candidates.choose(tilt.multipliers, batch.count)[0]]
+        return candidates.coordinates[candidates.choose(tilt, batch.count)[0]]
 
     def germs(self, batch: Batch, count: int, attempt: int = 0) -> Array:
         if batch.germs is not None and not attempt and count == batch.count:
@@ -93,9 +96,11 @@ class Sampler:
         )
 
     def candidates(self, batch: Batch, move: Array | None) -> Candidates:
-        coordinates = self.moved_rows(batch, move, CANDIDATES * batch.count)[1]
+        germs, coordinates = self.moved_rows(batch, move, CANDIDATES * batch.count)
+        moved = germs if move is None else transformed(germs, move)
+        log_ratios = np.einsum("ij,ij->i", germs - moved, germs + moved) / 2
         uniforms = np.random.default_rng([self.seed, batch.index]).standard_exponential(len(coordinates))
-        return Candidates(coordinates, self.system.evaluate(coordinates, reduced=True)[1], -uniforms)
+        return Candidates(coordinates, self.system.evaluate(coordinates, reduced=True)[1], log_ratios, -uniforms)
 
 
 def with_germs(batch: Batch, sampler: Sampler) -> Batch:

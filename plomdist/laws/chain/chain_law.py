@@ -1,7 +1,7 @@
 """The law of a simulator's runs: each variable in turn, from those before it and its part of the germ."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,9 @@ class ChainLaw(Law):
         for link, coordinates in self.walk(germs, variables):
             variables[:, link.columns] = link.variables(coordinates)
         return variables
+
+    def with_own_errors(self) -> "ChainLaw":
+        return replace(self, links=[replace(link, errs=True) for link in self.links])
 
     def walk(self, germs: Array, variables: Array) -> Iterator[tuple[Link, Array]]:
         """Each link with its coordinates. The caller fills its columns of `variables` before asking for the next."""

@@ -39,6 +39,8 @@ class Link:
     shapes: list[Quantiles]  # of the residuals, or none if they are normal
     unexplained: float  # the rms error of held-out rows, over the spread
     matching: Quantiles | None = None  # a rising map that gives the variable the rows' own law
+    kept: float = 0.0  # the share of the held-out errors' size that the residuals have
+    errs: bool = False  # whether the rest of those errors is drawn too
 
     def coordinates(self, predictors: Array, germs: Array) -> Array:
         """(M, k) from the parents' (M, p) predictors and (M, len(sizes)) germs."""
@@ -50,6 +52,9 @@ class Link:
         predicted = self.predictor(predictors)
         if len(self.sizes):
             predicted += residuals * (self.sizes * self.level(predicted) if self.level else self.sizes)
+        if self.errs:
+            size = self.unexplained * np.sqrt(1 - self.kept**2)
+            predicted += np.random.default_rng(self.columns.tolist()).normal(0, size, predicted.shape)
         return predicted
 
     def variables(self, coordinates: Array) -> Array:
@@ -108,7 +113,8 @@ def with_residuals(link: Link, predicted: Array, held_out: Array, freedom: Array
         log_slopes[:, place] += shape.log_slopes(germs[:, place])
     if link.predictor and (kept.max() < 0.3 or link.unexplained < _FAINT_NOISE):
         return link, np.zeros((count, 0)), -(log_slopes + germs**2 / 2 + np.log(2 * np.pi) / 2).sum(axis=1)
-    return replace(link, level=level, sizes=kept * spreads, shapes=shapes), germs, -log_slopes.sum(axis=1)
+    link = replace(link, level=level, sizes=kept * spreads, shapes=shapes, kept=float(kept.mean()))
+    return link, germs, -log_slopes.sum(axis=1)
 
 
 def _fit_level(predicted: Array, residuals: Array) -> NoiseLevel | None:

@@ -1,4 +1,4 @@
-"""The noise on the readings of given columns."""
+"""The noise on the readings of some columns."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +21,7 @@ class SensorNoise:
 
     @classmethod
     def of(cls, noise: Any, names: list[str]) -> "SensorNoise":
-        """From `given`'s option `noise`, for the given columns `names`."""
+        """From the argument `noise` of `given` or of `Measurement`, for the columns `names`."""
         if hasattr(noise, "keys") and np.ndim(noise) < 2:
             by_name = {str(name): value for name, value in noise.items()}
             for name in sorted(by_name.keys() - set(names)):
@@ -50,6 +50,16 @@ class SensorNoise:
     @property
     def is_exact(self) -> Array:
         return self.std == 0
+
+    @property
+    def correlation(self) -> Array:
+        """(d, d), of the errors."""
+        return np.eye(len(self.std)) if self.mixing is None else self.mixing @ self.mixing
+
+    def take(self, kept: Array) -> "SensorNoise":
+        """That of the readings in a (d,) mask."""
+        mixing = None if self.mixing is None else matrix_power(self.correlation[np.ix_(kept, kept)], 0.5)
+        return SensorNoise(self.std[kept], self.is_relative[kept], mixing)
 
     def added_to(self, values: Array) -> Array:
         """Readings of `values` (rows, d). The errors have exactly the stated size, and are the same every time."""
