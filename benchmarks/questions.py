@@ -10,6 +10,7 @@ import time
 import warnings
 
 import numpy as np
+import pandas as pd
 from question_problems import DESIGNS, FRAGILITIES, FUNCTIONS
 from scipy.special import ndtr
 from threadpoolctl import threadpool_limits
@@ -18,6 +19,7 @@ import plomdist
 
 TUNING = "--tuning" in sys.argv
 FIRST_SEED = 0 if TUNING else 1000
+_SUGGEST_LINE = "{:14}{:9.0%}{:9.0%}{:17.3f}{:7.3f}{:18.2%}{:7.2%}"
 
 
 def problems(table):
@@ -32,8 +34,9 @@ def rms(errors):
     return np.sqrt(np.mean(np.square(errors)))
 
 
-def learn(inputs, outputs):
-    return plomdist.PLoM().fit(np.column_stack([inputs, outputs]), engine=1).sample(len(inputs), engine=1)
+def learn(inputs, outputs, count=None, suggested=0):
+    table = pd.DataFrame(np.column_stack([inputs, outputs])).add_prefix("c").assign(suggested=suggested)
+    return plomdist.PLoM().fit(table, engine=1).sample(count or len(table), engine=1)
 
 
 def salib_totals(function, n_runs, seed):
@@ -55,7 +58,7 @@ def sensitivity():
         truth, own, peer, scores, start = salib_totals(function, 1 << 19, 1), [], [], [], time.process_time()
         for seed in seeds(5):
             inputs = function.draw(200, np.random.default_rng(seed))
-            indices = learn(inputs, function(inputs)).sensitivity(-1, range(inputs.shape[1]), engine=1)
+            indices = learn(inputs, function(inputs)).sensitivity(-1, engine=1)
             own.append(abs(indices.total[0] - truth))
             peer.append(abs(salib_totals(function, 2000, seed) - truth))
             scores.append(own[-1] < 2 * indices.total_error[0] + 1e-3)
@@ -95,7 +98,7 @@ def chaos():
             rng = np.random.default_rng(seed)
             inputs, points = function.draw(200, rng), function.draw(1000, rng)
             learned, start = learn(inputs, function(inputs)), time.process_time()
-            surrogate = learned.chaos(-1, range(inputs.shape[1]), engine=1)
+            surrogate = learned.chaos(-1, engine=1)
             seconds, std = time.process_time() - start, function(points).std()
             own = rms(surrogate(points)[:, 0] - function(points)) / std
             figures.append([own, surrogate.error[0], chaospy_error(function, inputs, points) / std, seconds])
@@ -103,22 +106,28 @@ def chaos():
 
 
 def suggest():
-    print("20 runs added to 60: the share of the held-out error that they remove, over 8 draws")
-    print(f"{'':14}suggested   random")
+    print("20 runs added to 60, over 8 draws: the share of the held-out error that they remove; then, in the samples,")
+    print("the inputs' spreads over the truth and the chance of a true 1% event, before and after the suggested runs")
+    print(f"{'':14}suggested   random   spreads before, after   1% event before, after")
     table = []
     for function in problems(FUNCTIONS):
-        errors, columns = [], range(len(function.laws))
+        figures, columns, many = [], range(len(function.laws)), function.draw(200_000, np.random.default_rng(0))
         for seed in seeds(8):
             rng = np.random.default_rng(seed)
             inputs, extra, points = (function.draw(count, rng) for count in (60, 20, 2000))
-            chosen = learn(inputs, function(inputs)).suggest(20, -1, columns, engine=1).to_numpy()[:, :-1]
-            designs = inputs, np.vstack([inputs, chosen]), np.vstack([inputs, extra])
-            means = [learn(own, function(own)).given(columns, points, engine=1).mean(-1)[:, 0] for own in designs]
-            errors.append([rms(mean - function(points)) for mean in means])
-        table.append(1 - np.mean(errors, axis=0)[1:] / np.mean(errors, axis=0)[0])
-        print(f"{function.name:14}{table[-1][0]:9.0%}{table[-1][1]:9.0%}", flush=True)
-    own, random = np.mean(table, axis=0)
-    print(f"{'mean':14}{own:9.0%}{random:9.0%}, a ratio of {own / random:.2f}")
+            before = learn(inputs, function(inputs), 20_000)
+            chosen = np.vstack([inputs, before.suggest(20, -1, columns, engine=1).to_numpy()[:, :-1]])
+            after, extra = learn(chosen, function(chosen), 20_000, np.arange(80) >= 60), np.vstack([inputs, extra])
+            results = before, after, learn(extra, function(extra))
+            errors = [rms(own.given(columns, points, engine=1).mean(-1)[:, 0] - function(points)) for own in results]
+            spreads = [np.mean(own.std(columns) / many.std(axis=0)) for own in results[:2]]
+            chances = [np.mean(own.to_numpy(-1) > np.quantile(function(many), 0.99)) for own in results[:2]]
+            figures.append([*errors, *spreads, *chances])
+        first, *others = np.mean(figures, axis=0)
+        table.append([1 - others[0] / first, 1 - others[1] / first, *others[2:]])
+        print(_SUGGEST_LINE.format(function.name, *table[-1]), flush=True)
+    means = np.mean(table, axis=0)
+    print(_SUGGEST_LINE.format("mean", *means), f"\nThe ratio is {means[0] / means[1]:.2f}.")
 
 
 def bootstrap_band(fragility, intensity, demand, points, rng):
