@@ -56,19 +56,20 @@ class Learned(Samples):
         return Conditional(self.survivors, columns, points, **options)
 
     def sensitivity(
-        self, outputs: Any = None, inputs: Any = None, *, seed: int = 0, engine: Any = None
+        self, outputs: Any = None, inputs: Any = None, *, tuning: str = "auto", seed: int = 0, engine: Any = None
     ) -> "Sensitivity":
         """First-order and total Sobol indices, (outputs, inputs), with their errors.
 
         outputs: columns, or a `Derived` function of columns; None means all but the inputs.
         inputs: by default, `model.inputs_`.
+        tuning: as for `given`. "shared" is far faster for the cells of a curve or a small field.
         """
         from plomdist.analysis.sensitivity.indices import sensitivity
 
-        return sensitivity(self, outputs, inputs, seed, engine)
+        return sensitivity(self, outputs, inputs, tuning, seed, engine)
 
     def chaos(self, outputs: Any = None, inputs: Any = None, *, engine: Any = None) -> "Chaos":
-        """A polynomial surrogate whose terms are chosen on held-out rows. The arguments are those of `sensitivity`."""
+        """A polynomial surrogate whose terms are chosen on held-out rows. The columns are named as for `sensitivity`."""
         from plomdist.analysis.chaos.expansion import chaos
 
         return chaos(self, outputs, inputs, engine)

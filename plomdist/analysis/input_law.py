@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import ndtr, ndtri
 from scipy.stats import qmc, rankdata
 
-from plomdist.analysis.conditional.derived import Outputs
+from plomdist.analysis.conditional.derived import Derived, Outputs
 from plomdist.analysis.conditional.points import given_columns
 from plomdist.analysis.conditional.runs import Runs
 from plomdist.arrays import Array
@@ -23,9 +23,17 @@ _LARGEST_GAPS = {"uniform": 1.8, "normal": 1.15}  # Kolmogorov's √N D that tru
 _QUADRATURE_NODES = 24
 
 
-def chosen_inputs(learned: Samples, inputs: Any) -> Array:
-    """The indices of `inputs`, or for None those that the model found or was told."""
-    indices = learned.model.inputs_ if inputs is None else given_columns(learned.model.columns, inputs)
+def model_inputs(learned: Samples, outputs: Any) -> Array:
+    """The inputs that the model found or was told, less the columns that `outputs` names: the user knows better."""
+    inputs, columns = learned.model.inputs_, learned.model.columns
+    if outputs is None or isinstance(outputs, Derived) or callable(outputs) or columns.level(outputs):
+        return inputs
+    return inputs[~np.isin(inputs, columns.resolve(outputs))]
+
+
+def chosen_inputs(learned: Samples, inputs: Any, outputs: Any) -> Array:
+    """The indices of `inputs`, or for None the model's."""
+    indices = model_inputs(learned, outputs) if inputs is None else given_columns(learned.model.columns, inputs)
     if not len(indices):
         raise PlomError(
             "No inputs were found in the data. Name the columns that are set before each run, with inputs= (--inputs)."
@@ -44,7 +52,7 @@ def chosen_outputs(runs: Runs, outputs: Any, inputs: Array) -> Outputs:
     )
     chosen = Outputs(others if outputs is None else outputs, runs)
     if not len(chosen):
-        raise PlomError("No column is left as an output. Name one, or name fewer inputs.")
+        raise PlomError("No column is left as an output. Name one with outputs= (--outputs), or name fewer inputs.")
     return chosen
 
 
@@ -105,9 +113,8 @@ class InputLaw:
     @classmethod
     def of(cls, learned: Samples, inputs: Array) -> "InputLaw":
         """That of the samples under constraints or weights, and else of the runs. Failed and suggested ones aside."""
-        if learned.is_reweighed:
-            return cls.of_rows(Runs(learned.survivors, _MOST_SAMPLES).values(inputs))
-        return cls.of_rows(Runs(learned.survivors).values(inputs)[~learned.survivors.model.suggested_])
+        rows = Runs(learned.without_suggested.survivors, _MOST_SAMPLES if learned.is_reweighed else None)
+        return cls.of_rows(rows.values(inputs))
 
     @classmethod
     def of_rows(cls, rows: Array) -> "InputLaw":

@@ -8,6 +8,8 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, NullLocator
@@ -59,6 +61,19 @@ def describe(axes: Axes, title: str, x: str, y: str) -> None:
 def add_key(figure: Figure, colours: dict[str, str], marker: str) -> None:
     handles = [Line2D([], [], color=colour, marker=marker, linestyle="") for colour in colours.values()]
     figure.legend(handles, list(colours), loc="outside upper right", ncols=3, frameon=False, fontsize=9.5)
+
+
+def add_heading(figure: Figure, name: str) -> None:
+    figure.suptitle("", x=0.01, ha="left", fontweight="bold").set(**plain(name, 60), fontsize=11)
+
+
+def add_colour_bar(figure: Figure, mesh: ScalarMappable, below: list[Axes]) -> None:
+    bar = figure.colorbar(mesh, ax=below, location="bottom", aspect=8 * len(below), pad=0.03)
+    bar.ax.tick_params(labelsize=8.5, color=GUIDE)
+    if isinstance(mesh.norm, LogNorm):
+        label_plainly(bar.ax.xaxis)
+    else:
+        bar.ax.locator_params(nbins=len(below) + 1)
 
 
 def use_log_scale(axes: Axes, which: str = "y") -> None:

@@ -1,6 +1,6 @@
 """Which columns, pairs and rows are worth showing, and on what scale."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -32,15 +32,17 @@ def spans_decades(values: Array) -> bool:
     )
 
 
-def telling_columns(table: "pd.DataFrame") -> Array:
-    """From `Quality.columns`: the most changed, then constrained and free columns evenly spread."""
+def telling_columns(table: "pd.DataFrame", columns: Any) -> Array:
+    """From `Quality.columns`: the most changed, then an even spread of each kind: constrained or not, cell or not."""
     varying = table.dropna(subset="shift")
     if len(varying) <= _COLUMNS:
         return varying.index.to_numpy()
     change = abs(varying["shift"]) + abs(varying["std_ratio"].fillna(1) - 1)
     chosen = [change.idxmax()]
-    # The smaller kind goes first, and leaves the panels that it cannot fill to the other.
-    kinds = sorted((kind.index for _, kind in varying.drop(chosen).groupby("constrained")), key=len)
+    # The smaller kinds go first, and leave the panels that they cannot fill to the others.
+    others = varying.drop(chosen)
+    groups = others.groupby(["constrained", columns.in_fields(others.index.to_numpy())])
+    kinds = sorted((kind.index for _, kind in groups), key=len)
     for place, kind in enumerate(kinds):
         count = min(len(kind), (_COLUMNS - len(chosen)) // (len(kinds) - place))
         chosen += list(kind[((np.arange(count) + 0.5) * len(kind) / count).astype(int)])

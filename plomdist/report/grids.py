@@ -21,6 +21,28 @@ class Grid(NamedTuple):
     indices: Array  # the column at each point of a curve or a map; -1 at a masked cell
     axes: list[tuple[str, Array]]  # for each axis of `indices`, its name and its points' positions
 
+    @property
+    def map_height(self) -> float:
+        """Inches for one of five maps across the page, with its labels."""
+        return float(np.clip(1.9 * self.indices.shape[0] / self.indices.shape[1], 1, 1.9)) + 0.75
+
+    def thinned(self, most: int) -> "Grid":
+        """With at most so many points along each axis."""
+        steps = [slice(None, None, -(-size // most)) for size in self.indices.shape]
+        axes = [(name, positions[step]) for (name, positions), step in zip(self.axes, steps, strict=True)]
+        return Grid(self.name, self.indices[tuple(steps)], axes)
+
+    def landscape(self) -> "Grid":
+        """With the longer axis last, where a plot puts it across the page."""
+        is_tall = self.indices.shape[0] > self.indices.shape[-1]
+        return Grid(self.name, self.indices.T, self.axes[::-1]) if is_tall else self
+
+    def filled(self, values: Array) -> Array:
+        """(k, cells that are not masked) -> (k, *the grid's shape), with NaN at the masked cells."""
+        layers = np.full((len(values), *self.indices.shape), np.nan)
+        layers[:, self.indices >= 0] = values
+        return layers
+
 
 def grids_of(columns: Any, inputs: Any = ()) -> Iterator[Grid]:
     """The variables with dimensions, a table's runs of numbered names, and a wide unnamed array's outputs."""

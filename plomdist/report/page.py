@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from matplotlib.figure import Figure
 
-from plomdist import Learned, PlomError, __version__
+from plomdist import Destination, Learned, PlomError, __version__
 from plomdist.report.canvas import as_svg, page_style
 from plomdist.report.plots import Plots
-from plomdist.storage.files import Destination
 
 _WORST_TARGETS = 12
 _MOST_TARGETS = 5000
@@ -19,18 +19,19 @@ _MOST_COLUMNS = 250
 
 
 def report_html(learned: Learned, columns: Any = None, *, title: str = "Learned samples") -> str:
-    """The report's text. `columns` are those whose densities and scatter plots it shows."""
+    """The report's text. `columns` are those whose densities, scatter plots and sensitivities it shows."""
     plots, quality, diagnostics = Plots(learned, columns), learned.quality, learned.diagnostics
     wanted = {
         "densities": True,
         "scatter": len(plots.indices) > 1,
         "likeness": True,
         "newton": bool(diagnostics.constraints),
-        "spectra": True,
+        "inputs": bool(diagnostics.constraints and len(learned.model.inputs_)),
+        "spectra": learned.model.law_ == "reduced",
     }
     with page_style():
         images = {name: as_svg(getattr(plots, name)()) for name, possible in wanted.items() if possible}
-        fields = {f"field-{place}": as_svg(figure) for place, figure in enumerate(plots.fields().values(), 1)}
+        fields, sensitivities = _numbered("field", plots.fields()), _numbered("sensitivity", plots.sensitivities())
     listed = quality.columns.iloc[:: -(-len(quality.columns) // _MOST_COLUMNS)]
     return _template().render(
         title=title,
@@ -40,8 +41,9 @@ def report_html(learned: Learned, columns: Any = None, *, title: str = "Learned 
         diagnostics=diagnostics,
         quality=quality,
         plotted=len(plots.indices),
-        images={name: base64.b64encode(image).decode() for name, image in (images | fields).items()},
+        images={name: base64.b64encode(image).decode() for name, image in (images | fields | sensitivities).items()},
         fields=list(fields),
+        sensitivities=list(sensitivities),
         columns=listed.to_dict("records"),
         worst_targets=diagnostics.worst_targets(_WORST_TARGETS).to_dict("records"),
         targets=diagnostics.worst_targets(_MOST_TARGETS).sort_index().to_dict("records"),
@@ -56,7 +58,7 @@ def write_report(
     title: str = "Learned samples",
     overwrite: bool = False,
 ) -> None:
-    """Write `report_html` to `path`, which appears whole or not at all."""
+    """Write the report on `learned` to the .html file `path`. The other arguments are those of `report_html`."""
     path = Path(path).expanduser()
     # The ending also keeps `overwrite` off a data file that was named by mistake.
     if path.suffix.lower() not in (".html", ".htm"):
@@ -65,6 +67,10 @@ def write_report(
         page = report_html(learned, columns, title=title).encode(errors="replace")
         draft.parent.mkdir(parents=True, exist_ok=True)
         draft.write_bytes(page)
+
+
+def _numbered(kind: str, figures: dict[str, Figure]) -> dict[str, bytes]:
+    return {f"{kind}-{place}": as_svg(figure) for place, figure in enumerate(figures.values(), 1)}
 
 
 def _template() -> jinja2.Template:

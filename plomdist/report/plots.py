@@ -13,7 +13,8 @@ from plomdist.report.canvas import DATA, GUIDE, LEARNED, TARGET, add_key, descri
 from plomdist.report.choosing import some_rows, telling_columns, telling_pairs
 from plomdist.report.column_plots import ColumnView
 from plomdist.report.field_plots import field_figure
-from plomdist.report.grids import grids_of
+from plomdist.report.grids import Grid, grids_of
+from plomdist.report.sensitivity_plots import index_bars, index_field
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,18 +23,20 @@ MOST_COLUMNS = 36
 _MOST_ROWS = 50_000
 _MOST_POINTS = 5000
 _MOST_FIELDS = 4
+_MOST_INPUTS, _MOST_OUTPUTS = 24, 8
+_FREE_SAMPLES = 10_000
 
 
 class Plots:
-    """Each method returns a new matplotlib Figure; pyplot is not involved.
+    """The report's plots of `learned`. Each method makes new matplotlib Figures, without pyplot.
 
-    columns: those of `densities` and `scatter`. By default, a dozen that stand for the rest.
+    columns: those of `densities`, `scatter` and `sensitivities`. By default, a dozen that stand for the rest.
     """
 
     def __init__(self, learned: Learned, columns: Any = None) -> None:
-        self.learned = learned.comparable
+        self._whole, self.learned = learned, learned.comparable
         if columns is None:
-            self.indices = telling_columns(learned.quality.columns)
+            self.indices = telling_columns(learned.quality.columns, learned.model.columns)
         else:
             self.indices = np.array(list(dict.fromkeys(learned.model.columns.resolve(columns))), np.int64)
         if not 0 < len(self.indices) <= MOST_COLUMNS:
@@ -41,19 +44,38 @@ class Plots:
 
     @cached_property
     def names(self) -> list[str]:
-        columns = self.learned.model.columns
-        return [f"column {name}" if columns.is_unnamed else name for name in columns.labels(self.indices)]
+        """Of the columns that are plotted."""
+        return self._names(self.indices)
 
     def densities(self) -> Figure:
         """A histogram of each column, in the data and in the samples."""
-        figure, grid = panels(len(self.indices), 4 if len(self.indices) > 3 else 3, 1.9)
-        constrained = np.isin(self.indices, self.learned.diagnostics.constrained_columns)
-        for place, axes in enumerate(grid):
-            self._views[place].draw_histograms(axes, self.learned.model.columns.categories.get(self.indices[place]))
-            axes.title.set(**plain(self.names[place]), fontsize=9.5, color=TARGET if constrained[place] else DATA)
-        marked = {"name of a constrained column": TARGET} if constrained.any() else {}
-        add_key(figure, {"data": GUIDE, "learned": LEARNED, **marked}, "s")
-        return figure
+        return self._histograms(self.indices, self._views, "data", "learned")
+
+    def inputs(self) -> Figure:
+        """A histogram of each input, before and after the constraints. Of many, those that moved most."""
+        model = self._whole.model
+        if not (self._whole.diagnostics.constraints and len(model.inputs_)):
+            raise PlomError("These samples have no constraints, or no inputs, so none has moved. Use densities.")
+        indices = model.inputs_[some_rows(len(model.inputs_), 10 * _MOST_INPUTS)]
+        before = model.sample(_FREE_SAMPLES).to_numpy(indices)
+        after = self._whole.to_numpy(indices, some_rows(len(self._whole), _MOST_ROWS))
+        moves = (abs(after.mean(0) - before.mean(0)) + abs(after.std(0) - before.std(0))) / (before.std(0) + 1e-300)
+        shown = np.sort(np.argsort(-moves, kind="stable")[:_MOST_INPUTS])
+        views = [ColumnView(before[:, place], after[:, place]) for place in shown]
+        return self._histograms(indices[shown], views, "before the constraints", "after")
+
+    def sensitivities(self) -> dict[str, Figure]:
+        """By name: Sobol indices of the plotted "outputs", and over each field. They need 2 to 24 inputs."""
+        columns, inputs = self.learned.model.columns, self.learned.model.inputs_
+        if not 1 < len(inputs) <= min(_MOST_INPUTS, self.learned.model.n_rows_ / 5):
+            return {}
+        grids = [grid for grid in self._grids if not np.isin(grid.indices, inputs).any()]
+        scalars = self.learned.model.basis.scalars
+        others = [inputs, list(columns.categories), (columns.failure or ())[:1], *(grid.indices.flat for grid in grids)]
+        outputs = np.concatenate([self.indices[~columns.in_fields(self.indices)], scalars])
+        outputs = np.array([*dict.fromkeys(outputs[~np.isin(outputs, np.concatenate(others))])], np.int64)
+        bars = {"outputs": index_bars(self._whole.sensitivity(outputs[:_MOST_OUTPUTS]))} if len(outputs) else {}
+        return bars | {grid.name: index_field(self._whole, grid) for grid in grids}
 
     def scatter(self) -> Figure:
         """The data over the samples, for the pairs of columns that depend most on each other."""
@@ -78,8 +100,7 @@ class Plots:
 
     def fields(self) -> dict[str, Figure]:
         """By name, for up to four fields or curves: the mean, the spread, and whole samples beside training runs."""
-        grids = sorted(grids_of(self.learned.model.columns), key=lambda grid: -grid.indices.size)
-        return {grid.name: field_figure(self.learned, grid) for grid in grids[:_MOST_FIELDS]}
+        return {grid.name: field_figure(self.learned, grid) for grid in self._grids}
 
     def likeness(self) -> Figure:
         """Spreads and correlations against the data's, and the distances to the nearest training row."""
@@ -122,7 +143,7 @@ class Plots:
         tolerance = min(part["tolerance"] for part in diagnostics.constraints)
         left.axhline(tolerance, color=TARGET, linestyle="--", linewidth=1, label="tolerance of the rms")
         use_log_scale(left)
-        describe(left, "Newton's iteration", "run of the chains", "")
+        describe(left, "Newton's iteration", "iteration", "")
         left.legend(fontsize=8.5, frameon=False)
 
         misses = 100 * diagnostics.targets["miss"]
@@ -132,6 +153,27 @@ class Plots:
         for axes in (left, right):
             axes.locator_params("x", integer=True, nbins=6, min_n_ticks=1)
         return figure
+
+    def _names(self, indices: Array) -> list[str]:
+        columns = self.learned.model.columns
+        return [f"column {name}" if columns.is_unnamed else name for name in columns.labels(indices)]
+
+    def _histograms(self, indices: Array, views: list[ColumnView], grey: str, blue: str) -> Figure:
+        figure, grid = panels(len(indices), 4 if len(indices) > 3 else 3, 1.9)
+        constrained = np.isin(indices, self.learned.diagnostics.constrained_columns)
+        for place, (axes, name) in enumerate(zip(grid, self._names(indices), strict=True)):
+            views[place].draw_histograms(axes, self.learned.model.columns.categories.get(indices[place]))
+            axes.title.set(**plain(name), fontsize=9.5, color=TARGET if constrained[place] else DATA)
+        marked = {"name of a constrained column": TARGET} if constrained.any() else {}
+        add_key(figure, {grey: GUIDE, blue: LEARNED, **marked}, "s")
+        return figure
+
+    @cached_property
+    def _grids(self) -> list[Grid]:
+        """The largest fields. Numbered inputs, such as x1 to x9, are no curve."""
+        model = self.learned.model
+        grids = (own for own in grids_of(model.columns, model.inputs_) if not np.isin(own.indices, model.inputs_).all())
+        return sorted(grids, key=lambda grid: -grid.indices.size)[:_MOST_FIELDS]
 
     @cached_property
     def _data(self) -> Array:

@@ -78,12 +78,15 @@ class Samples:
         return view
 
     @cached_property
+    def without_suggested(self) -> Self:
+        """A view of the samples, beside the training rows that were not suggested. For reading only."""
+        marks = self.model.suggested_
+        return self._view(self.model.with_rows(~marks), self.coordinates) if marks.any() else self
+
+    @cached_property
     def comparable(self) -> Self:
         """`survivors`, beside training rows that should look like them: none suggested, and of equal weights."""
-        view = self.survivors
-        if view.model.suggested_.any():
-            view = self._view(view.model.with_rows(~view.model.suggested_), view.coordinates)
-            view.survivors = view
+        view = self.without_suggested.survivors
         if (weights := view.model.weights_) is None or not len(view):
             return view
         count = max(round(weights.sum() ** 2 / (weights @ weights)), min(len(weights), 12))

@@ -56,3 +56,11 @@ def test_refusals():
     for inputs, words in [(range(101), "limit is 100"), ([], "No column"), ([0, 0], "twice")]:
         with pytest.raises(PlomError, match=words):
             learned.sensitivity(110, inputs)
+
+
+def test_a_named_output_is_no_input():
+    """With no dependence to go by, the model takes every column for an input."""
+    learned = PLoM().fit(np.random.default_rng(5).standard_normal((60, 3))).sample(60)
+    assert learned.model.inputs_.tolist() == [0, 1, 2]
+    for result in (learned.sensitivity(2), learned.sensitivity(2, [0, 1]), learned.sensitivity(inputs=[0, 1])):
+        assert (result.inputs, result.outputs) == (["0", "1"], ["2"]) and result.unexplained[0] > 0.8

@@ -66,7 +66,7 @@ def report(learned, tmp_path_factory):
 
 def test_the_page_stands_alone_and_holds_the_figures(learned, report):
     page = Page(report.read_text("utf-8"))
-    assert list(page.images) == ["likeness", "newton", "densities", "scatter", "spectra"]
+    assert list(page.images) == ["likeness", "newton", "inputs", "sensitivity-1", "densities", "scatter"]
     links = [attrs[key] for _, attrs in page.tags for key in ("src", "href") if key in attrs]
     assert all(link.startswith("data:") for link in links)
     assert {"rms miss", "Eq. 59's error"} <= set(page.images["newton"])
@@ -101,7 +101,7 @@ def test_a_browser_shows_it(report, tmp_path):
     (tmp_path / "frame.html").write_text(
         f"""<pre></pre><iframe width=1100 src="{report.as_uri()}" onload="
         const page = this.contentDocument, root = page.documentElement;
-        const drawn = [...page.images].filter(image => image.naturalWidth > 900).length;
+        const drawn = [...page.images].filter(image => image.naturalWidth > 300).length;
         document.querySelector('pre').textContent =
           [drawn, page.scripts.length, root.scrollWidth <= root.clientWidth, page.title].join(' ')
         "></iframe>"""
@@ -113,7 +113,7 @@ def test_a_browser_shows_it(report, tmp_path):
     shown = subprocess.run(
         [*command, (tmp_path / "frame.html").as_uri()], capture_output=True, text=True, timeout=120, check=True
     )
-    assert "5 0 true <i>run</i>" in Page(shown.stdout).texts
+    assert "6 0 true <i>run</i>" in Page(shown.stdout).texts
 
 
 def test_plots_show_the_data_and_the_samples(data, learned):
@@ -138,7 +138,7 @@ def test_the_page_ignores_and_keeps_matplotlib_settings(learned, report):
 @pytest.mark.filterwarnings("error")
 def test_one_sample_of_one_varying_column():
     frame = pd.DataFrame({"a\x07" + "long" * 40: families.make("one-column", 30)[:, 0], "fixed": 3.3})
-    learned = PLoM().fit(frame).sample(1)
+    learned = PLoM(law="reduced").fit(frame).sample(1)
     page = Page(plomdist.report_html(learned))
     assert list(page.images) == ["likeness", "densities", "spectra"]
     assert not any(re.search(r"\b(nan|None)\b", text) for text in page.texts)
@@ -147,6 +147,8 @@ def test_one_sample_of_one_varying_column():
         Plots(learned).scatter()
     with pytest.raises(PlomError, match="no constraints"):
         Plots(learned).newton()
+    with pytest.raises(PlomError, match="no constraints"):
+        Plots(learned).inputs()
     with pytest.raises(PlomError, match="Pick 1 to 36"):
         Plots(learned, [])
 
@@ -170,7 +172,8 @@ def test_the_command_guards_its_output(learned, tmp_path, capsys, monkeypatch):
     script = "import sys, plomdist.cli.main as cli; cli.main(); assert 'matplotlib.pyplot' not in sys.modules"
     options = ["report", "run.zarr", "--overwrite", "--columns", "durée*"]
     done = subprocess.run([sys.executable, "-c", script, *options], capture_output=True, text=True, check=True)
-    assert (done.stdout, done.stderr) == (f"Wrote report.html. {learned.quality.headline}\n", "")
+    assert done.stdout == f"Wrote report.html. {learned.quality.headline}\n"
+    assert all(re.match(r"\[ *[\d.]+ s\] ", line) for line in done.stderr.splitlines())  # progress, and no warning
     assert set(Page((tmp_path / "report.html").read_text("utf-8")).images["densities"]) & set(NAMES) == {NAMES[3]}
     assert sorted(os.listdir()) == ["data.csv", "folder.html", "report.html", "run.zarr"]
 
@@ -197,8 +200,8 @@ def test_maps_lie_on_the_grid_with_masked_cells_blank(masked_plume):
     assert maps[1] == pytest.approx(field.mean(0), rel=0.02, abs=1e-3, nan_ok=True)
     assert np.isnan(maps[5:]).sum() == 5 * 20
     samples = learned.to_numpy("c")
-    assert maps[5][~np.isnan(maps[5])] == pytest.approx(samples.std(0))
-    assert np.isclose(samples, maps[7][~np.isnan(maps[7])]).all(axis=1).any()
+    assert maps[5].ravel() == pytest.approx(samples.std(0), nan_ok=True)
+    assert np.isclose(samples, maps[7].ravel(), equal_nan=True).all(axis=1).any()
     positions, mean = figures["axis"].axes[0].lines[1].get_data()
     assert (positions, mean) == (pytest.approx(np.linspace(0, 1.8, 32)), pytest.approx(learned.mean("axis")))
     assert "$y_$" in Page(plomdist.report_html(learned)).images["field-1"]
@@ -214,3 +217,19 @@ def test_numbered_names_are_a_curve_and_decades_get_a_logarithmic_axis():
     assert (scatter.get_xscale(), scatter.get_yscale()) == ("log", "linear")
     positions, mean = plots.fields()["nm*"].axes[0].lines[0].get_data()
     assert (positions, mean) == (pytest.approx(range(1114, 1241, 14)), pytest.approx(frame.mean()[2:], abs=0.01))
+
+
+def test_inputs_before_and_after_and_sensitivities():
+    """With independent standard inputs, a takes the share s² of the variance of s a + √(1 − s²) b."""
+    w, s = np.random.default_rng(0).standard_normal((300, 2)), np.linspace(0.1, 0.9, 60).reshape(10, 6)
+    field = w[:, :1, None] * s + w[:, 1:, None] * np.sqrt(1 - s**2)
+    data = {"a": w[:, 0], "b": w[:, 1], "y": field[:, 9, 5], "map": field, "curve": field[:, :, 0]}
+    plots = Plots(PLoM(inputs=["a", "b"]).fit(data).sample(4000, Moments("a", mean=0.5)))
+    for histogram, mean in zip(plots.inputs().axes[0].patches, (w[:, 0].mean(), 0.5), strict=True):
+        shares, edges, _ = histogram.get_data()
+        assert shares @ (edges[1:] + edges[:-1]) / 2 == pytest.approx(mean, abs=0.05)
+    figures, error = plots.sensitivities(), 3 * 0.25 * 2 / 300**0.5
+    assert [bar.get_width() for bar in figures["outputs"].axes[0].patches] == pytest.approx([0.81, 0.19] * 2, abs=error)
+    of_a = next(axes for axes in figures["map"].axes if axes.get_title() == "a")
+    assert of_a.collections[0].get_array().data.T == pytest.approx(s**2, abs=error)
+    assert figures["curve"].axes[0].lines[1].get_ydata() == pytest.approx(s[:, 0] ** 2, abs=error)

@@ -80,7 +80,7 @@ class Chaos:
 
 def chaos(learned: Samples, outputs: Any, inputs: Any, engine: Any) -> Chaos:
     """Each output gets its own terms, but the cells of a wide field share theirs."""
-    given = chosen_inputs(learned, inputs)
+    given = chosen_inputs(learned, inputs, outputs)
     with open_engine(engine) as pool:
         estimator, law = training_estimator(learned, given), pool.once(InputLaw.of, learned, given)
         wanted, points = chosen_outputs(estimator.runs, outputs, given), estimator.designs

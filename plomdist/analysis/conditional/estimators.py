@@ -1,7 +1,7 @@
 """Fitting conditional distributions to a learned set: on which rows, what columns share, and where it runs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -24,8 +24,8 @@ from plomdist.errors import PlomError
 from plomdist.laws.regression.covariance import spread_rows
 from plomdist.results.samples import Samples
 
-METHODS = ("process", "kernel")
-WIDEST_TUNED_ALONE = {"auto": 256, "each": np.inf, "shared": 0}
+_METHODS = ("process", "kernel")
+_WIDEST_TUNED_ALONE = {"auto": 256, "each": np.inf, "shared": 0}
 _FEWEST_ROWS = 5
 _MOST_SAMPLES, _SAMPLES_PER_RUN = 4096, 16
 _TUNING_COLUMNS = 32
@@ -244,27 +244,37 @@ def _fit_both(support: Support, points: Array, fit: Callable, fit_training: Call
     return fit(readers).no_surer_than(support, fit_training(readers), points)
 
 
-def training_estimator(learned: Samples, inputs: Array) -> ProcessEstimator:
+def training_estimator(learned: Samples, inputs: Array, tuning: str = "auto") -> ProcessEstimator:
     """The simulator's own response to its `inputs` where it does not fail, which no constraint changes."""
-    return ProcessEstimator(Runs(learned.survivors), inputs, None, WIDEST_TUNED_ALONE["auto"])
+    return ProcessEstimator(Runs(learned.survivors), inputs, None, _widest_tuned_alone(tuning))
 
 
 def build_estimator(
     learned: Samples, given: Array, method: str = "process", tuning: str = "auto", noise: SensorNoise | None = None
 ) -> Estimator:
-    """Constraints, weights and suggested runs part the samples' law from the runs' by a factor in some columns.
+    """A regression of the training runs where those follow the samples' conditional law, and else of the samples.
 
-    Where those are all given it changes nothing, and the runs are regressed. Otherwise the samples are.
+    Constraints and weights reweigh the law by some columns, which changes nothing where those are all given.
+    Likewise, suggested runs count only where all the inputs are given.
     """
-    for name, value, choices in (("method", method, METHODS), ("tuning", tuning, tuple(WIDEST_TUNED_ALONE))):
-        if value not in choices:
-            raise PlomError(f"There is no {name} {value!r}. Choose from {', '.join(map(repr, choices))}.")
+    _check_choice("method", method, _METHODS)
+    widest, exact = _widest_tuned_alone(tuning), given[noise.is_exact] if noise else given
     if method == "kernel":
-        return KernelEstimator(Runs(learned, len(learned)), given, noise, WIDEST_TUNED_ALONE[tuning])
+        return KernelEstimator(Runs(learned, len(learned)), given, noise, widest)
+    if not np.isin(learned.model.inputs_, exact).all():
+        learned = learned.without_suggested
     runs, named = Runs(learned), learned.diagnostics.constrained_columns
     is_unknown = bool(learned.diagnostics.constraints) and not len(named)  # as in a store of format 1
-    reweighing = [*named, *learned.model.fitted.choice.weighed_by]
-    reweighing += [*learned.model.inputs_] if learned.model.suggested_.any() else []
-    if is_unknown or not np.isin(reweighing, given[noise.is_exact] if noise else given).all():
+    if is_unknown or not np.isin([*named, *learned.model.fitted.choice.weighed_by], exact).all():
         runs = Runs(learned, max(len(runs), min(_SAMPLES_PER_RUN * len(runs), _MOST_SAMPLES)))
-    return ProcessEstimator(runs, given, noise, WIDEST_TUNED_ALONE[tuning])
+    return ProcessEstimator(runs, given, noise, widest)
+
+
+def _widest_tuned_alone(tuning: str) -> float:
+    _check_choice("tuning", tuning, _WIDEST_TUNED_ALONE)
+    return _WIDEST_TUNED_ALONE[tuning]
+
+
+def _check_choice(name: str, value: str, choices: Iterable[str]) -> None:
+    if value not in tuple(choices):
+        raise PlomError(f"There is no {name} {value!r}. Choose from {', '.join(map(repr, choices))}.")

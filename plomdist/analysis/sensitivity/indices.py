@@ -11,7 +11,7 @@ from plomdist.analysis.chaos.selection import candidate_bases, select_terms
 from plomdist.analysis.conditional.estimators import Group, Readers, training_estimator
 from plomdist.analysis.conditional.response import Response
 from plomdist.analysis.conditional.support import Places
-from plomdist.analysis.input_law import MOST_INPUTS, InputLaw, chosen_inputs, chosen_outputs
+from plomdist.analysis.input_law import MOST_INPUTS, InputLaw, chosen_inputs, chosen_outputs, model_inputs
 from plomdist.analysis.sensitivity.sobol import paired_scores, share_error, variance_shares
 from plomdist.arrays import Array
 from plomdist.checks import whole_number
@@ -79,15 +79,15 @@ class Sensitivity:
         return "\n".join(lines)
 
 
-def sensitivity(learned: Samples, outputs: Any, inputs: Any, seed: int, engine: Any) -> Sensitivity:
+def sensitivity(learned: Samples, outputs: Any, inputs: Any, tuning: str, seed: int, engine: Any) -> Sensitivity:
     """Regress the outputs on the training runs, and integrate over the inputs' law."""
-    asked, seed = chosen_inputs(learned, inputs), whole_number("seed", seed, 0)
-    found = learned.model.inputs_
-    # Interactions with the model's other inputs belong in a total index.
-    is_subset = np.isin(asked, found).all() and len(found) <= MOST_INPUTS
+    asked, seed = chosen_inputs(learned, inputs, outputs), whole_number("seed", seed, 0)
+    found = model_inputs(learned, outputs)
+    # Interactions with the model's other inputs belong in a total index. A model with no outputs cannot name those.
+    is_subset = np.isin(asked, found).all() and len(found) <= min(MOST_INPUTS, learned.shape[1] - 1)
     given = np.r_[asked, np.setdiff1d(found, asked)] if is_subset else asked
     with open_engine(engine) as pool:
-        estimator, law = training_estimator(learned, given), pool.once(InputLaw.of, learned, given)
+        estimator, law = training_estimator(learned, given, tuning), pool.once(InputLaw.of, learned, given)
         wanted = chosen_outputs(estimator.runs, outputs, given)
         require_memory(64 * len(wanted) * len(asked), f"The indices of {len(wanted):,} outputs", "Name fewer.")
         first, second = law.scores(_POINTS, 2, seed)

@@ -24,13 +24,13 @@ if TYPE_CHECKING:
 
 _CANDIDATES, _FEWEST_SAMPLES, _MOST_RUNS = 1024, 256, 2048
 _MOST_SUGGESTED = 256
-_MOST_OUTPUTS, _MOST_PROCESSES = 256, 12
+_MOST_OUTPUTS, _MOST_PROCESSES = 32, 12
 _TINY = 1e-300
 
 
 def suggest(learned: Samples, count: int, outputs: Any, inputs: Any, seed: int, engine: Any) -> "pd.DataFrame":
     """Of many draws from the inputs' law, those that would most reduce the outputs' errors over that law."""
-    count, given = whole_number("count", count), chosen_inputs(learned, inputs)
+    count, given = whole_number("count", count), chosen_inputs(learned, inputs, outputs)
     if count > _MOST_SUGGESTED:
         raise PlomError(f"{count:,} runs are asked for, and the limit is {_MOST_SUGGESTED}. Run those, and ask again.")
     with open_engine(engine) as pool:
