@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from plomdist.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from plomdist.analysis.chaos.expansion import Chaos as Chaos
+    from plomdist.analysis.chaos.surrogate import Chaos as Chaos
     from plomdist.analysis.conditional.derived import Derived as Derived
     from plomdist.analysis.conditional.given import Conditional as Conditional
     from plomdist.analysis.optimization.measures import Mean as Mean
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from plomdist.analysis.optimization.optimum import Optimum as Optimum
     from plomdist.analysis.optimization.search import optimize as optimize
     from plomdist.analysis.quality.verdict import Quality as Quality
+    from plomdist.analysis.sensitivity.indices import Sensitivity as Sensitivity
     from plomdist.constraints import Constraint as Constraint
     from plomdist.constraints import Expectation as Expectation
     from plomdist.constraints import Linear as Linear
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from plomdist.model import learn as learn
     from plomdist.model import load as load
     from plomdist.model import load_model as load_model
+    from plomdist.originals import check_apart as check_apart
     from plomdist.progress import listening as listening
     from plomdist.report import Plots as Plots
     from plomdist.report import report_html as report_html
@@ -43,8 +45,8 @@ if TYPE_CHECKING:
     from plomdist.results.diagnostics import Diagnostics as Diagnostics
     from plomdist.storage.export.table_files import write_table as write_table
     from plomdist.storage.files import Destination as Destination
-    from plomdist.studies.convergence import Convergence as Convergence
-    from plomdist.studies.convergence import convergence as convergence
+    from plomdist.studies.learning_curve import Convergence as Convergence
+    from plomdist.studies.learning_curve import convergence as convergence
     from plomdist.studies.validation import Validation as Validation
     from plomdist.studies.validation import validate as validate
 
@@ -63,8 +65,8 @@ _HOMES = {
     "open_engine": "engines",
     "ConstraintError": "errors",
     "PlomError": "errors",
-    "Convergence": "studies.convergence",
-    "convergence": "studies.convergence",
+    "Convergence": "studies.learning_curve",
+    "convergence": "studies.learning_curve",
     "PLoM": "model",
     "learn": "model",
     "load": "model",
@@ -73,7 +75,7 @@ _HOMES = {
     "validate": "studies.validation",
     "Conditional": "analysis.conditional.given",
     "Derived": "analysis.conditional.derived",
-    "Chaos": "analysis.chaos.expansion",
+    "Chaos": "analysis.chaos.surrogate",
     "Sensitivity": "analysis.sensitivity.indices",
     "Mean": "analysis.optimization.measures",
     "Probability": "analysis.optimization.measures",
@@ -81,6 +83,7 @@ _HOMES = {
     "optimize": "analysis.optimization.search",
     "Optimum": "analysis.optimization.optimum",
     "listening": "progress",
+    "check_apart": "originals",
     "Dataset": "data.readers",
     "read_points": "data.readers.points_table",
     "write_table": "storage.export.table_files",

@@ -23,7 +23,7 @@ from plomdist.storage.workspace import workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-    from plomdist.analysis.chaos.expansion import Chaos
+    from plomdist.analysis.chaos.surrogate import Chaos
     from plomdist.analysis.sensitivity.indices import Sensitivity
 
 _ROWS_SHOWN = 5
@@ -40,6 +40,7 @@ class Learned(Samples):
 
     @classmethod
     def from_store(cls, store: Store, model: Any, once: Callable[..., Any] | None = None) -> "Learned":
+        """The samples in an open store. Use `plomdist.load` for a path."""
         identity = {name: store.record["identity"][name] for name in ("sampling settings", "constraints")}
         return cls(model, *read_samples(store, model.fitted.shaping), identity, once)
 
@@ -69,8 +70,8 @@ class Learned(Samples):
         return sensitivity(self, outputs, inputs, tuning, seed, engine)
 
     def chaos(self, outputs: Any = None, inputs: Any = None, *, engine: Any = None) -> "Chaos":
-        """A polynomial surrogate whose terms are chosen on held-out rows. The columns are named as for `sensitivity`."""
-        from plomdist.analysis.chaos.expansion import chaos
+        """A polynomial surrogate whose terms are chosen on held-out rows. Columns are named as for `sensitivity`."""
+        from plomdist.analysis.chaos.surrogate import chaos
 
         return chaos(self, outputs, inputs, engine)
 
@@ -117,6 +118,7 @@ class Learned(Samples):
             export_samples(pool, latent, self.expander, described, described.resolve(columns), path, **options)
 
     def write(self, path: Path) -> None:
+        """Write the store's files into `path`, with no lock or check. Use `save`."""
         record = {"identity": self.model._identity | self._identity, "diagnostics": self.diagnostics.to_json()}
         write_fit(
             path, self.model.fitted, record, sample_contents(self.coordinates.source, self.shaping, self.diagnostics)

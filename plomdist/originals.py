@@ -48,8 +48,10 @@ _WHERE = {
 }
 
 
-def check_apart(out: Location, inputs: Iterable[Path] = (), marks: Sequence[str] = ()) -> None:
+def check_apart(out: Location, inputs: Iterable[Any] = (), marks: Sequence[str] = ()) -> None:
     """Refuse an output that is, holds or lies in one of `inputs`, or that is a file with one of `marks`.
+
+    inputs: paths, or anything else that `read` accepts.
 
     Files are compared by identity, so links and other spellings make no difference. No output may lie in a
     zarr store: it would spoil the store, and a lazy array does not always tell which store it reads.
@@ -57,7 +59,7 @@ def check_apart(out: Location, inputs: Iterable[Path] = (), marks: Sequence[str]
     path = Path(os.path.realpath(os.path.expanduser(out)))
     around = {_file_id(folder) for folder in path.parents}
     written = {_file_id(path), _file_id(Path(f"{path}.partial"))} - {None}
-    for source in inputs:
+    for source in paths_of(list(inputs)):
         real = Path(os.path.realpath(source))
         if (identity := _file_id(real)) is None:
             continue

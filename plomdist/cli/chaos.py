@@ -2,12 +2,11 @@
 
 import argparse
 import json
-from typing import Any
 
 import plomdist
+from plomdist.cli.destinations import add_table_options, destination
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
 from plomdist.cli.prediction_options import add_simulator_options, parse_outputs
-from plomdist.cli.result_table import add_table_options, check_destination
 
 _SUFFIXES = (".json",)
 
@@ -20,15 +19,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with chosen_engine(args) as pool:
-        pool.once(check_destination, args, _SUFFIXES)
+        out = pool.once(destination, args, "out", _SUFFIXES)
         learned = plomdist.load(args.run)
         surrogate = learned.chaos(parse_outputs(args.outputs, learned), args.inputs, engine=pool)
-        if args.out:
-            pool.once(_write, args.out, surrogate)
+        if out:
+            pool.once(_write, out, surrogate)
         if pool.is_root:
             print(surrogate)
 
 
-def _write(out: Any, surrogate: "plomdist.Chaos") -> None:
+def _write(out: "plomdist.Destination", surrogate: "plomdist.Chaos") -> None:
     with out.draft() as draft, draft.open("w", encoding="utf-8") as file:
         json.dump(surrogate.to_json(), file)

@@ -4,9 +4,9 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import plomdist
-from plomdist import PlomError
+from plomdist.cli.data_options import SELECTOR_HELP, add_data_options, read_data
+from plomdist.cli.destinations import destination
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
-from plomdist.cli.inputs import SELECTOR_HELP, add_data_options, read_data
 from plomdist.cli.model_options import add_model_options, make_model
 
 
@@ -51,8 +51,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     with chosen_engine(args) as pool:
-        table = pool.once(_destination, args.out, (".csv",), args.overwrite)
-        figure = pool.once(_destination, args.figure, (".png", ".pdf", ".svg"), args.overwrite)
+        table = pool.once(destination, args, "out", (".csv",))
+        figure = pool.once(destination, args, "figure", (".png", ".pdf", ".svg"))
         data = pool.everywhere(read_data, args)
         files = [pool.everywhere(plomdist.read_constraints, file, data.columns) for file in args.constraints]
         study = plomdist.convergence(
@@ -106,12 +106,6 @@ def _describe_columns(study: "plomdist.Convergence") -> str:
         for heading in ("rows", "mean", "std"):
             lines.append(f"  {heading:4}" + "".join(f"{value:12.5g}" for value in table[heading]))
     return "\n".join(lines)
-
-
-def _destination(path: Path | None, suffixes: tuple[str, ...], overwrite: bool) -> "plomdist.Destination | None":
-    if path and (path.suffix.lower() not in suffixes or not path.parent.is_dir()):
-        raise PlomError(f"Cannot write {path}. Give a {' or '.join(suffixes)} file in an existing folder.")
-    return plomdist.Destination(path, overwrite) if path else None
 
 
 def _write(

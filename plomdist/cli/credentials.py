@@ -4,7 +4,7 @@ import json
 import os
 from argparse import ArgumentParser, Namespace
 
-from plomdist.errors import PlomError
+from plomdist import PlomError
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import plomdist
-from plomdist import progress
-from plomdist.errors import PlomError
+from plomdist import PlomError
 
 
 @contextmanager
@@ -75,7 +74,7 @@ def connect(scheduler: str, workers: int) -> Iterator[Any]:
         ) from None
     with client:
         if len(client.nthreads()) < workers:
-            progress.report(f"Waiting for {workers} Dask worker(s) to join")
+            print(f"Waiting for {workers} Dask worker(s) to join", file=sys.stderr, flush=True)
         client.wait_for_workers(workers)
         yield client
 

@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import plomdist
+from plomdist import PlomError
 from plomdist.cli.dask_cluster import connect, start_cluster
-from plomdist.errors import PlomError
-from plomdist.launcher import in_launched_shell, launch
+from plomdist.cli.process import is_launched, mpi_world
 
 
 def add_engine_options(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def add_engine_options(parser: argparse.ArgumentParser) -> None:
 def engine_kind(args: argparse.Namespace) -> str:
     if args.engine != "auto":
         return args.engine
-    return "dask" if args.scheduler else "local" if launch().copies == 1 else "mpi"
+    return "dask" if args.scheduler else "mpi" if is_launched() else "local"
 
 
 @contextmanager
@@ -46,26 +46,9 @@ def chosen_engine(args: argparse.Namespace) -> Iterator[Any]:
     with ExitStack() as stack:
         engine = args.workers
         if kind == "mpi":
-            engine = _mpi_world()
+            engine = mpi_world()
         elif args.scheduler:
             engine = stack.enter_context(connect(args.scheduler, args.workers or 1))
         elif kind == "dask":
             engine = stack.enter_context(start_cluster(args.workers))
         yield stack.enter_context(plomdist.open_engine(engine))
-
-
-def _mpi_world() -> Any:
-    if in_launched_shell():  # MPI would wait for the other ranks
-        raise PlomError(
-            "A command that is typed in this shell runs only once, so it has no other ranks. Put mpiexec or "
-            "`srun --overlap` before it, or drop --engine mpi to use this node's cores."
-        )
-    try:
-        from mpi4py import MPI
-    except (ImportError, RuntimeError) as error:
-        raise PlomError(
-            f"MPI cannot be used ({str(error).splitlines()[0]}). On a cluster, load the site's MPI and run "
-            '`pip install ".[mpi]"`; on a laptop, `pip install ".[mpich]"`. To do without MPI, give '
-            "--engine local."
-        ) from None
-    return MPI.COMM_WORLD

@@ -4,8 +4,8 @@ import argparse
 import re
 
 import plomdist
+from plomdist.cli.data_options import SELECTOR_HELP
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
-from plomdist.cli.inputs import SELECTOR_HELP
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

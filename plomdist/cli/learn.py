@@ -4,8 +4,8 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 import plomdist
+from plomdist.cli.data_options import add_data_options, read_data
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
-from plomdist.cli.inputs import add_data_options, read_data
 from plomdist.cli.model_options import add_model_options, make_model
 from plomdist.cli.summary import summary
 

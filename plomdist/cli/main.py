@@ -10,17 +10,11 @@ from contextlib import redirect_stderr
 from functools import partial
 from importlib import import_module
 
-from plomdist.aborting import defer_to_lower_ranks, end_job, own_rank, running_world
+from plomdist import PlomError, __version__, listening
+from plomdist.cli import process
+from plomdist.cli.destinations import check_outputs
 from plomdist.cli.display import Display
 from plomdist.cli.engine_options import engine_kind
-from plomdist.cli.guard import check_outputs
-from plomdist.cli.signals import on_stop_signal
-from plomdist.cli.streams import forgive_streams
-from plomdist.cli.ulimit import check_ulimit, lack_of_memory
-from plomdist.errors import PlomError
-from plomdist.launcher import launch
-from plomdist.progress import listening
-from plomdist.version import __version__
 
 COMMANDS = {
     "learn": "learn the law of some data, under constraints if you have any, and draw more samples",
@@ -61,9 +55,9 @@ def main(arguments: list[str] | None = None) -> int:
 def run() -> None:
     """The entry point, which owns the process."""
     gc.set_threshold(100_000)  # importing Numba and SciPy makes many objects and no garbage
-    output = forgive_streams()
+    output = process.forgive_streams()
     args = _parse_on_every_rank()
-    on_stop_signal(partial(_stop, args))
+    process.on_stop_signal(partial(_stop, args))
     status = _execute(args)
     output.flush()
     if isinstance(output.failure, BrokenPipeError):  # as in `plomdist info RUN | head`
@@ -72,7 +66,7 @@ def run() -> None:
         print(f"plomdist: error: Cannot write to standard output: {output.failure.strerror}.", file=sys.stderr)
         status = 1
     if status and _is_one_of_many(args):
-        end_job(status)
+        process.end_job(status)
     gc.freeze()  # or the interpreter walks through them all as it exits
     sys.exit(status)
 
@@ -80,31 +74,31 @@ def run() -> None:
 def _parse_on_every_rank() -> argparse.Namespace:
     """A mistake in the arguments is the same on all ranks, so only the first reports it."""
     try:
-        with redirect_stderr(io.StringIO() if own_rank() else sys.stderr):
+        with redirect_stderr(io.StringIO() if process.own_rank() else sys.stderr):
             return build_parser().parse_args()
     except SystemExit as stop:
         if stop.code:
-            defer_to_lower_ranks(2)
+            process.defer_to_lower_ranks(2)
         raise
 
 
 def _is_one_of_many(args: argparse.Namespace) -> bool:
     """Whether this process is a rank of an MPI job. Copies on another engine each speak for themselves."""
-    return "engine" in args and engine_kind(args) == "mpi" and (launch().copies != 1 or bool(running_world()))
+    return "engine" in args and engine_kind(args) == "mpi" and process.has_other_ranks()
 
 
 def _execute(args: argparse.Namespace) -> int:
-    rank = own_rank() if _is_one_of_many(args) else 0
+    rank = process.own_rank() if _is_one_of_many(args) else 0
     try:
         with Display() as display, listening(None if rank else display):
-            check_ulimit()
+            process.check_ulimit()
             check_outputs(args)
             import_module(f"plomdist.cli.{args.command}").run(args)
     except Exception as error:
-        if not (message := str(error) if isinstance(error, PlomError) else lack_of_memory(error)):
+        if not (message := str(error) if isinstance(error, PlomError) else process.lack_of_memory(error)):
             raise
         if _is_one_of_many(args):
-            defer_to_lower_ranks(1)
+            process.defer_to_lower_ranks(1)
         where = f" on MPI rank {rank}" if rank else ""
         print(f"plomdist: error{where}: {message}", file=sys.stderr)
         return 1
@@ -115,7 +109,7 @@ def _stop(args: argparse.Namespace, number: signal.Signals) -> None:
     advice = " To continue, run the same command with --resume." if "resume" in args else ""
     try:
         if _is_one_of_many(args):
-            defer_to_lower_ranks(128 + number)
+            process.defer_to_lower_ranks(128 + number)
         os.write(2, f"\nplomdist: stopped by {number.name}.{advice}\n".encode())
     finally:
-        end_job(128 + number)
+        process.end_job(128 + number)

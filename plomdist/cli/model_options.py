@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 import plomdist
-from plomdist.errors import PlomError
+from plomdist import PlomError
 
 
 def add_model_options(parser: ArgumentParser) -> None:

@@ -6,11 +6,11 @@ import re
 from typing import Any
 
 import plomdist
+from plomdist import PlomError
+from plomdist.cli.data_options import SELECTOR_HELP
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
-from plomdist.cli.inputs import SELECTOR_HELP
 from plomdist.cli.model_options import parse_bounds
 from plomdist.cli.prediction_options import NAMES, add_method_option, parse_output
-from plomdist.errors import PlomError
 
 _NUMBER = r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?%?)\s*"
 _COMPARISON = re.compile(rf"(.+?)\s*([<>])=?{_NUMBER}")

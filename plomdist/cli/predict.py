@@ -3,9 +3,11 @@
 import argparse
 import sys
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import plomdist
+from plomdist import PlomError
+from plomdist.cli.destinations import add_table_options, destination
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
 from plomdist.cli.prediction_options import (
     NAMES,
@@ -15,11 +17,6 @@ from plomdist.cli.prediction_options import (
     parse_noise,
     parse_outputs,
 )
-from plomdist.cli.result_table import add_table_options, check_destination
-from plomdist.errors import PlomError
-
-if TYPE_CHECKING:
-    from plomdist.arrays import Array
 
 _LAYOUT = ("sheet", "header", "delimiter", "decimal", "encoding")
 
@@ -78,7 +75,7 @@ def run(args: argparse.Namespace) -> None:
     if not all(0 < level < 1 for level in args.quantiles):
         raise PlomError(f"The quantiles {args.quantiles} are not all between 0 and 1. Write 95% as 0.95.")
     with chosen_engine(args) as pool:
-        pool.once(check_destination, args)
+        out = pool.once(destination, args)
         learned = plomdist.load(args.run)
         columns = learned.model.columns
         layout = {name: getattr(args, name) for name in _LAYOUT}
@@ -105,7 +102,7 @@ def run(args: argparse.Namespace) -> None:
         table = np.column_stack([points, values, conditional.outside])
         pool.once(
             plomdist.write_table,
-            args.out,
+            out,
             [*columns.headings(given), *names, "outside_data"],
             table,
             columns.categories_among(given),
@@ -114,11 +111,11 @@ def run(args: argparse.Namespace) -> None:
             if outside := conditional.outside.sum():
                 notes.append(f"{outside:,} of {len(points):,} points lie outside the data: see outside_data.")
             print(*notes, sep="\n", end="\n" * bool(notes), file=sys.stderr)
-            if args.out:
-                print(f"Wrote {len(labels):,} outputs at {len(points):,} points to {args.out}")
+            if out:
+                print(f"Wrote {len(labels):,} outputs at {len(points):,} points to {out}")
 
 
-def _statistics(conditional: "plomdist.Conditional", outputs: Any, args: argparse.Namespace) -> dict[str, "Array"]:
+def _statistics(conditional: "plomdist.Conditional", outputs: Any, args: argparse.Namespace) -> dict[str, Any]:
     """By the ending of their columns' names."""
     std = conditional.std(outputs)  # first, since its fit serves the mean too
     statistics = {"mean": conditional.mean(outputs), "std": std}

@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 import plomdist
-from plomdist.cli.inputs import SELECTOR_HELP
-from plomdist.errors import PlomError
+from plomdist import PlomError
+from plomdist.cli.data_options import SELECTOR_HELP
 
 NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "metavar": "NAME"}
 OUTPUTS_HELP = f"{SELECTOR_HELP}; or one of 'max(NAME)', 'min(NAME)', 'sum(NAME)' over several columns"

@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 import plomdist
-from plomdist.cli.inputs import SELECTOR_HELP
+from plomdist.cli.data_options import SELECTOR_HELP
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -4,9 +4,9 @@ import argparse
 import sys
 
 import plomdist
+from plomdist.cli.destinations import add_table_options, destination, write_frame
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
 from plomdist.cli.prediction_options import add_simulator_options, parse_outputs
-from plomdist.cli.result_table import add_table_options, check_destination
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,18 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     with chosen_engine(args) as pool:
-        pool.once(check_destination, args)
+        out = pool.once(destination, args)
         learned = plomdist.load(args.run)
         table = learned.suggest(
             args.count, parse_outputs(args.outputs, learned), args.inputs, seed=args.seed, engine=pool
         )
-        names = [name if isinstance(name, str) else f"column_{name}" for name in table]
-        columns, inputs = learned.model.columns, learned.model.columns.resolve(list(table)[:-1])
-        values = table.assign(
-            **{columns.label(i): table[columns.label(i)].cat.codes for i in inputs if i in columns.categories}
-        )
-        pool.once(plomdist.write_table, args.out, names, values.to_numpy(float), columns.categories_among(inputs))
+        pool.once(write_frame, out, table)
         if pool.is_root:
-            where = f" to {args.out}" if args.out else ""
+            where = f" to {out}" if out else ""
             advice = "Add them to your data with their column `suggested`, which is 0 or empty for other runs."
             print(f"Wrote {len(table):,} runs{where}, the most useful first. {advice}", file=sys.stderr)

@@ -4,11 +4,11 @@ import argparse
 import sys
 
 import plomdist
+from plomdist.cli.data_options import SELECTOR_HELP, add_data_options, read_data
+from plomdist.cli.destinations import add_table_options, destination
 from plomdist.cli.engine_options import add_engine_options, chosen_engine
-from plomdist.cli.inputs import SELECTOR_HELP, add_data_options, read_data
 from plomdist.cli.model_options import add_model_options, make_model
 from plomdist.cli.prediction_options import NAMES, add_method_option
-from plomdist.cli.result_table import add_table_options, check_destination
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     import numpy as np
 
     with chosen_engine(args) as pool:
-        pool.once(check_destination, args)
+        out = pool.once(destination, args)
         data = pool.everywhere(read_data, args)
         if pool.is_root and data.notes:
             print(*data.notes, sep="\n", file=sys.stderr)
@@ -46,10 +46,8 @@ def run(args: argparse.Namespace) -> None:
         )
         if pool.is_root:
             print(result)
-        if args.out:
+        if out:
             parts = ("observed", "predicted", "low", "high")
             values = np.stack([getattr(result, part) for part in parts], axis=2).reshape(data.shape[0], -1)
             names = [f"{output}_{part}" for output in result.outputs for part in parts]
-            pool.once(
-                plomdist.write_table, args.out, [*names, "outside_data"], np.column_stack([values, result.outside])
-            )
+            pool.once(plomdist.write_table, out, [*names, "outside_data"], np.column_stack([values, result.outside]))

@@ -50,6 +50,7 @@ class Setting:
         return rebuild(self.coordinates, self.basis.take(indices), self.shaping, indices)
 
     def check_count(self, count: int, nonlinear: bool = False) -> None:
+        """Refuse more targets than the solver can take."""
         remedy = "Constrain fewer quantities (neighbouring points of a field add little), or raise pca_tol."
         most = min(limits.MOST_TARGETS, limits.MOST_TARGET_NUMBERS // (self.coordinates.shape[1] + 1))
         most = limits.MOST_NONLINEAR_TARGETS if nonlinear else most

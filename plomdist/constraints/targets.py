@@ -73,15 +73,18 @@ class Targets:
         return values if self.assess else (values - self.wanted) / self.scale
 
     def assessment(self, means: Array, count: int) -> Assessment:
+        """What `count` rows achieve and miss, from the `means` of their scaled quantities."""
         if self.assess:
             return self.assess(means, count)
         miss = means - within_errors(means, self.errors / self.scale)
         return Assessment(self.wanted + self.scale * means, miss, miss)
 
     def is_met(self, miss: Array) -> bool:
+        """Whether the misses, (targets,), are within the tolerances."""
         return rms(miss) <= self.tolerance and float(abs(miss).max()) <= max(self.worst_miss, self.tolerance)
 
     def describe_worst(self, assessment: Assessment) -> str:
+        """The targets that are missed most, in words."""
         miss = assessment.miss
         worst = [index for index in np.argsort(-abs(miss), kind="stable")[:3] if abs(miss[index]) > abs(miss).max() / 5]
         details = "; ".join(

@@ -131,6 +131,7 @@ class Diagnostics:
         return card("Diagnostics", self.state_html(), table(facts), targets if len(worst) else "")
 
     def state_html(self) -> str:
+        """Whether the constraints were met, for a notebook."""
         if not self.converged:
             return alarms("NOT CONVERGED", *self.complaints)
         met = f"{len(self.target_labels):,} targets, met after {self.iterations} Newton iteration(s)."

@@ -32,6 +32,7 @@ class Fitted:
 
     @property
     def fitted(self) -> Fit:
+        """All that sampling needs. It raises a PlomError before `fit`."""
         if self._fit is None:
             raise _NotFittedError("The model is not fitted yet. Call fit(data) first.")
         return self._fit
@@ -111,10 +112,12 @@ class Fitted:
 
     @property
     def columns(self) -> Columns:
+        """The columns' names, fields and categories."""
         return self.fitted.columns
 
     @property
     def basis(self) -> Basis:
+        """The map from coordinates back to the user's columns."""
         return self.fitted.basis
 
     def training_rows(self, columns: Any = None) -> Array:

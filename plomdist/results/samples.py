@@ -49,6 +49,7 @@ class Samples:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """(samples, columns)."""
         return len(self), len(self.model.columns)
 
     @property
@@ -59,6 +60,7 @@ class Samples:
 
     @cached_property
     def fingerprint(self) -> str:
+        """A digest of the data, the settings and the samples."""
         return digest(self.model._identity, self._identity, self.coordinates[:100], self.coordinates[-100:])
 
     @cached_property
@@ -132,6 +134,7 @@ class Samples:
         return values
 
     def to_pandas(self, columns: Any = None, rows: Any = None) -> "pd.DataFrame":
+        """A DataFrame (rows, columns), with categories as text."""
         indices = self.model.columns.resolve(columns)
         return self.model.columns.to_pandas(self.to_numpy(indices, rows), indices)
 

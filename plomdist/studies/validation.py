@@ -26,7 +26,11 @@ _SHOWN = 40
 
 @dataclass(frozen=True, repr=False)
 class Validation:
-    """The arrays are (rows, outputs), in the order of the data. Each row was predicted while held out."""
+    """What `validate` returns. Print it for a summary.
+
+    observed, predicted, low, high: (rows, outputs), in the order of the data. Each row was predicted while held
+        out, with a central interval of the probability `level`.
+    """
 
     outputs: list[str]
     level: float
@@ -39,6 +43,7 @@ class Validation:
 
     @property
     def rmse(self) -> Array:
+        """(outputs,) rms errors of the predicted means, which include the noise."""
         return np.sqrt(self._mean((self.predicted - self.observed) ** 2))
 
     @property
@@ -56,9 +61,11 @@ class Validation:
 
     @property
     def width(self) -> Array:
+        """(outputs,) mean widths of the intervals."""
         return self._mean(self.high - self.low)
 
     def to_pandas(self) -> "pd.DataFrame":
+        """A row of figures for each output."""
         import pandas as pd
 
         figures = {name: getattr(self, name) for name in ("rmse", "r_squared", "coverage", "width")}

@@ -54,7 +54,11 @@ def data():
 
 @pytest.fixture(scope="module")
 def learned(data):
-    return PLoM().fit(data).sample(10_000, Moments(NAMES[0], data[NAMES[0]].mean() + 0.4, name=CONSTRAINT))
+    return (
+        PLoM(inputs=NAMES[::2])
+        .fit(data)
+        .sample(10_000, Moments(NAMES[0], data[NAMES[0]].mean() + 0.4, name=CONSTRAINT))
+    )
 
 
 @pytest.fixture(scope="module")
@@ -80,6 +84,7 @@ def test_names_stay_text(learned, report):
     assert {*NAMES, CONSTRAINT, f"mean of {NAMES[0]}", "<i>run</i>"} <= set(page.texts)
     assert not {"script", "i"} & {tag for tag, _ in page.tags}
     assert set(NAMES) <= set(page.images["densities"]) & set(page.images["scatter"])
+    assert {NAMES[2], NAMES[3]} <= set(page.images["sensitivity-1"])
 
 
 def test_notebook_views(learned):
@@ -231,5 +236,5 @@ def test_inputs_before_and_after_and_sensitivities():
     figures, error = plots.sensitivities(), 3 * 0.25 * 2 / 300**0.5
     assert [bar.get_width() for bar in figures["outputs"].axes[0].patches] == pytest.approx([0.81, 0.19] * 2, abs=error)
     of_a = next(axes for axes in figures["map"].axes if axes.get_title() == "a")
-    assert of_a.collections[0].get_array().data.T == pytest.approx(s**2, abs=error)
+    assert pytest.approx(s**2, abs=error) == of_a.collections[0].get_array().data.T
     assert figures["curve"].axes[0].lines[1].get_ydata() == pytest.approx(s[:, 0] ** 2, abs=error)

@@ -9,13 +9,13 @@ import numpy as np
 
 from plomdist.analysis.conditional.admissible import Admissible
 from plomdist.analysis.conditional.derived import Outputs
-from plomdist.analysis.conditional.frames import Frame, candidate_frames
+from plomdist.analysis.conditional.input_frames import Frame, candidate_frames
 from plomdist.analysis.conditional.nadaraya_watson import KernelResponse
 from plomdist.analysis.conditional.responder import Known, Responder
 from plomdist.analysis.conditional.response import Response
 from plomdist.analysis.conditional.runs import BlockReader, Runs
 from plomdist.analysis.conditional.support import Support
-from plomdist.analysis.conditional.tuning import Choice, Sites, Tuning
+from plomdist.analysis.conditional.tuning import Coordinates, Sites, Tuning
 from plomdist.analysis.conditional.warping import ColumnWarps
 from plomdist.arrays import Array
 from plomdist.constraints.sensors import SensorNoise
@@ -154,7 +154,7 @@ class ProcessEstimator(Estimator):
         self.support = Support(candidate_frames(self.designs, self.admissible, runs.columns.categories_among(given)))
         self.sites = [Sites(frame.inputs, runs.n_training, one_length=frame.is_wide) for frame in self.support.frames]
         self.training = None if runs.are_training else ProcessEstimator(Runs(runs.learned), given, noise, widest)
-        self._alone: dict[int | bytes, tuple[Choice, Response]] = {}  # by a column's index, or a function's values
+        self._alone: dict[int | bytes, tuple[Coordinates, Response]] = {}  # by a column's index, or a function's values
         self._shared: dict[int, Tuning] = {}  # by field or table
 
     @property
@@ -228,8 +228,8 @@ def _tune_shared(sites: list[Sites], values: Array, admissible: Admissible) -> T
 
 
 def _tune_and_fit(
-    item: tuple[Array, Admissible, Choice | None], sites: list[Sites], scatter: bool
-) -> tuple[Choice, Response]:
+    item: tuple[Array, Admissible, Coordinates | None], sites: list[Sites], scatter: bool
+) -> tuple[Coordinates, Response]:
     values, admissible, choice = item
     tuning = Tuning(sites, values, admissible, choice)
     response = (tuning.with_scatter() if scatter else tuning).fit(values, admissible, scatter=scatter)

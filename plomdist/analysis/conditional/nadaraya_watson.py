@@ -7,9 +7,9 @@ import numpy as np
 
 from plomdist.analysis.conditional.admissible import Admissible
 from plomdist.analysis.conditional.distribution import Atoms, Distribution
+from plomdist.analysis.conditional.responder import unit_draws
 from plomdist.analysis.conditional.support import Places, extrapolation_error, flattened
 from plomdist.arrays import Array
-from plomdist.laws.regression.smoother import unit_draws
 
 
 @dataclass(frozen=True)

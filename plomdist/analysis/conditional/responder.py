@@ -43,3 +43,9 @@ class Known:
 
     def error_draws(self, places: Places, count: int, seed: list[int]) -> Array:
         return np.zeros((len(places.points), count))
+
+
+def unit_draws(loadings: Array, count: int, seed: list[int]) -> Array:
+    """(P, count) standard normal variables that correlate as the rows of `loadings`, (P, r), do."""
+    normals = np.random.default_rng(seed).standard_normal((loadings.shape[1], count))
+    return loadings @ normals / np.linalg.norm(loadings, axis=1, keepdims=True)

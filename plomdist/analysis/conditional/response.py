@@ -8,18 +8,19 @@ from scipy.special import ndtri
 from plomdist.analysis.conditional.admissible import Admissible
 from plomdist.analysis.conditional.distribution import Atoms, Distribution
 from plomdist.analysis.conditional.neighbourhood import centred, neighbour_weights
+from plomdist.analysis.conditional.responder import unit_draws
 from plomdist.analysis.conditional.support import Places, Support, extrapolation_error, flattened
 from plomdist.analysis.conditional.warping import ColumnWarps
 from plomdist.arrays import Array
 from plomdist.laws.regression.covariance import spread_rows
-from plomdist.laws.regression.smoother import Surface, unit_draws
+from plomdist.laws.regression.smoother import Surface
 
 _PROBES = 200
 _TINY = 1e-300
 
 
 @dataclass(frozen=True)
-class NoiseLevel:
+class NoiseSurface:
     """The size of k responses' residuals, as a function of the inputs."""
 
     logarithm: Surface
@@ -36,7 +37,7 @@ class NoiseLevel:
 class Scatter:
     """How k responses scatter about their means."""
 
-    level: NoiseLevel
+    level: NoiseSurface
     atoms: Atoms  # each row's residual when held out, in units of the level
     inputs: Array
     neighbours: int  # how many rows share one shape

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from plomdist.analysis.conditional.frames import FAR, Frame
+from plomdist.analysis.conditional.input_frames import FAR, Frame
 from plomdist.arrays import Array, slices
 from plomdist.laws.regression.covariance import spread_rows
 from plomdist.linalg import squared_distances

@@ -9,7 +9,7 @@ import numpy as np
 from plomdist.analysis.conditional.admissible import Admissible
 from plomdist.analysis.conditional.distribution import Atoms
 from plomdist.analysis.conditional.neighbourhood import choose_neighbours
-from plomdist.analysis.conditional.response import NoiseLevel, Response, Scatter
+from plomdist.analysis.conditional.response import NoiseSurface, Response, Scatter
 from plomdist.analysis.conditional.warping import Bend, ColumnWarps, candidate_bends
 from plomdist.arrays import Array
 from plomdist.laws.regression.covariance import Covariance, spread_rows
@@ -44,7 +44,7 @@ class Sites:
         return Smoother(self.inputs, covariance, _MEAN_RANK, 1 if n_columns == 1 else _HEADROOM)
 
 
-class Choice(NamedTuple):
+class Coordinates(NamedTuple):
     """The coordinates in which some columns are regressed, and their covariance there."""
 
     frame: int
@@ -52,7 +52,7 @@ class Choice(NamedTuple):
     covariance: Covariance
 
 
-def choose_coordinates(frames: list[Sites], values: Array, admissible: Admissible) -> Choice:
+def choose_coordinates(frames: list[Sites], values: Array, admissible: Admissible) -> Coordinates:
     """The frame and warp under which held-out rows of `values` (rows, k) are likeliest, in the user's units.
 
     Tuning is the cost. So each tuned covariance judges every pair, and only promising pairs get their own.
@@ -77,7 +77,7 @@ def choose_coordinates(frames: list[Sites], values: Array, admissible: Admissibl
         # A covariance favours the pair that it was tuned for, so the runner-up of the first is tuned too.
         rivals = list(scores)[1:] if len(tuned) == 1 else scores if len(tuned) < _MOST_TUNED else tuned
         trial = max(rivals, key=scores.__getitem__)
-    return Choice(*trial, tuned[trial])
+    return Coordinates(*trial, tuned[trial])
 
 
 def _held_out_likelihood(smoother: Smoother, values: Array, warps: ColumnWarps, scored: Array) -> float:
@@ -93,7 +93,7 @@ class Tuning:
     """Settings that are chosen on `values` (rows, k), and then serve those columns or others like them."""
 
     def __init__(
-        self, frames: list[Sites], values: Array, admissible: Admissible, choice: Choice | None = None
+        self, frames: list[Sites], values: Array, admissible: Admissible, choice: Coordinates | None = None
     ) -> None:
         self.choice = choice or choose_coordinates(frames, values, admissible)
         self.sites = frames[self.choice.frame]
@@ -140,7 +140,7 @@ class Tuning:
         neighbours, fit = choose_neighbours(self.sites.inputs, residuals / np.exp(held_out), self.sites.repeats)
         return neighbours, fit - held_out.mean()
 
-    def _fit_level(self, residuals: Array) -> tuple[NoiseLevel, Array]:
+    def _fit_level(self, residuals: Array) -> tuple[NoiseSurface, Array]:
         """The noise level, and its logarithm at each row when that row is held out.
 
         A fit to the logs of the sizes starts Fisher scoring on the sizes themselves, which wastes less.
@@ -161,7 +161,7 @@ class Tuning:
         mean_square = ((residuals / np.exp(held_out)) ** 2).mean(axis=0)
         shift = np.log(np.where(mean_square > 0, mean_square, 1)) / 2
         surface = replace(surface, offset=surface.offset + shift)
-        return NoiseLevel(surface, limits + shift, (misfit**2).mean(axis=0)), held_out + shift
+        return NoiseSurface(surface, limits + shift, (misfit**2).mean(axis=0)), held_out + shift
 
     def _residuals(self, surface: Surface, warped: Array) -> Array:
         """Held-out errors, less the part of their size that is due to the error of the fitted mean."""

@@ -34,7 +34,8 @@ class Measure(ABC):
     __le__, __ge__ = __lt__, __gt__
 
     @abstractmethod
-    def describe(self, name: str) -> str: ...
+    def describe(self, name: str) -> str:
+        """How results write this statistic of the output `name`."""
 
     @abstractmethod
     def value(self, responder: Responder, places: Places) -> Array:
@@ -55,7 +56,7 @@ class Measure(ABC):
 
 
 class Mean(Measure):
-    """E{of | design}."""
+    """The mean of `of` at a design, for `optimize`. It is columns or a function; `Mean("mass") < 12` limits it."""
 
     def describe(self, name: str) -> str:
         return f"mean({name})"
@@ -70,7 +71,7 @@ class Mean(Measure):
 
 @dataclass(frozen=True, eq=False)
 class Quantile(Measure):
-    """The value that `of` stays below with the probability `level`."""
+    """For `optimize`: the value that `of` stays below with the probability `level`, as in `Quantile("cost", 0.9)`."""
 
     level: float
 
@@ -91,7 +92,7 @@ class Quantile(Measure):
 
 @dataclass(frozen=True, eq=False)
 class Probability(Measure):
-    """The probability that `of` is above one value, or else that it is at or below one."""
+    """For `optimize`: the probability that `of` is `above` a value, or else that it is at or `below` one."""
 
     above: float | None = None
     below: float | None = None

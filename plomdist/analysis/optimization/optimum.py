@@ -22,32 +22,45 @@ class ConstraintState:
 
 @dataclass(frozen=True, repr=False)
 class Optimum:
-    """The best design. If none is `feasible`, `x` is the one that comes nearest."""
+    """The best design, as `optimize` returns it. If none is `feasible`, `x` is the one that comes nearest.
 
-    design: list[str]  # the columns' names
+    design, x: the design columns' names, and their values, (d,).
+    x_std: (d,) how far the optimum moves within the errors of the fitted surfaces.
+    objective, fun, fun_std: the objective's name, its value there, and the standard error of that.
+    probability: that all the constraints truly hold. `confidence` is the least that was asked for.
+    constraints: for each, its `value`, `standard_error` and `probability`, and whether the runs `resolved` it.
+    at_bounds: the design columns that sit on a bound.
+    at_edge: whether the edge of the data stopped the search, so that more data may hold a better design.
+    categories: the texts of those design columns whose `x` is a code.
+    """
+
+    design: list[str]
     x: Array
-    x_std: Array  # how far the optimum moves within the errors of the fitted surfaces
+    x_std: Array
     objective: str
     fun: float
-    fun_std: float  # the standard error of `fun`
+    fun_std: float
     feasible: bool
-    probability: float  # that all the constraints truly hold
-    confidence: float | None  # the least `probability` that was asked for
+    probability: float
+    confidence: float | None
     constraints: list[ConstraintState]
-    at_bounds: list[str]  # design columns that sit on a bound
-    at_edge: bool  # the search was stopped by the edge of the data, and more data may hold a better design
-    categories: dict[str, str] = field(default_factory=dict)  # the texts of those design columns whose `x` is a code
+    at_bounds: list[str]
+    at_edge: bool
+    categories: dict[str, str] = field(default_factory=dict)
 
     @property
     def success(self) -> bool:
+        """`feasible`, under SciPy's name."""
         return self.feasible
 
     @property
     def active(self) -> list[str]:
+        """The names of the constraints that decide the design."""
         return [state.name for state in self.constraints if state.active]
 
     @property
     def message(self) -> str:
+        """The outcome as a sentence, with a remedy if no design is feasible."""
         if self.feasible:
             return "Found the best feasible design."
         violated = ", ".join(state.name for state in self.constraints if not state.satisfied)
@@ -67,6 +80,7 @@ class Optimum:
         )
 
     def to_json(self) -> dict[str, Any]:
+        """The fields and `message`, as plain lists and numbers."""
         return asdict(self) | {"x": self.x.tolist(), "x_std": self.x_std.tolist(), "message": self.message}
 
     def __repr__(self) -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from plomdist.analysis.conditional.estimators import Group, Readers, training_estimator
-from plomdist.analysis.conditional.frames import Frame
+from plomdist.analysis.conditional.input_frames import Frame
 from plomdist.analysis.conditional.response import Response
 from plomdist.analysis.conditional.runs import Runs
 from plomdist.analysis.conditional.support import Places

@@ -1,5 +1,6 @@
 """The options and the output folder of an example."""
 
+import hashlib
 import shlex
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Sequence
@@ -8,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from plomdist import PlomError
 from plomdist.cli.engine_options import add_engine_options
-from plomdist.originals import marks_of
 
 if TYPE_CHECKING:
     from plomdist.arrays import Array
@@ -63,7 +63,7 @@ def claim_folder(folder: Path) -> None:
         (folder / _MARK).touch()
         known = (folder / _MARK).read_text().split()
         for table in _tables(folder):
-            if not set(marks_of([table])) <= set(known):
+            if _digest(table) not in known:
                 raise PlomError(f"{table} has been changed, and the example would replace it. Give --out a new folder.")
     except OSError as error:
         raise PlomError(f"Cannot write in {folder}: {error.strerror}. Give --out another folder.") from error
@@ -71,7 +71,11 @@ def claim_folder(folder: Path) -> None:
 
 def record_tables(folder: Path) -> None:
     """Note the tables as the example's own, so that the next run may replace them."""
-    (folder / _MARK).write_text("\n".join(marks_of(_tables(folder))))
+    (folder / _MARK).write_text("\n".join(map(_digest, _tables(folder))))
+
+
+def _digest(table: Path) -> str:
+    return hashlib.sha256(table.read_bytes()).hexdigest()
 
 
 def _tables(folder: Path) -> list[Path]:

@@ -79,10 +79,12 @@ class Dataset:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """(rows, columns)."""
         return self.source.shape
 
     @property
     def failures(self) -> Failures | None:
+        """Which runs failed, and what they lack; None if none did."""
         if not (failure := self.columns.failure):
             return None
         return Failures(failure.flag, np.flatnonzero(failure.outputs), self.column(failure.flag) == 1)
@@ -113,6 +115,7 @@ class Dataset:
         return listed(labels if self.columns.is_unnamed else [repr(label) for label in labels], count=len(indices))
 
     def noting(self, *notes: str) -> "Dataset":
+        """A copy with further notes."""
         return replace(self, notes=[*self.notes, *notes])
 
     def called(self, name: str, *, prefix: bool = False) -> "Dataset":

@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import qr
 from scipy.special import softmax
 
 from plomdist.arrays import Array, slices
@@ -56,14 +55,11 @@ def _raw_features(covariance: Covariance, pivots: Array, root: Array, points: Ar
 
 
 class Summary(NamedTuple):
-    """All that a smoother needs of k columns. It is linear in them, so it can be kept in latent form."""
+    """All that a smoother needs of k columns."""
 
     mean: Array  # (k,)
     projections: Array  # (r, k)
-    leftover: Array  # any matrix whose columns are as long as what the features leave of the values
-
-    def expand(self, mean: Array, vectors: Array) -> "Summary":
-        return Summary(mean + vectors @ self.mean, self.projections @ vectors.T, self.leftover @ vectors.T)
+    leftover: Array  # (rows, k), what the features leave of the values
 
 
 @dataclass(frozen=True)
@@ -85,17 +81,6 @@ class Surface:
         mean = self.offset + features @ (self.variances * self.projections)
         return mean, 1 / self.n_rows + features**2 @ self.variances + missed * self.strength
 
-    def wobble(self, points: Array, count: int, seed: list[int]) -> Array:
-        """(P, count) draws of the first response's error, scaled to unit variance at each point."""
-        spread = self.features(points)[0] * np.sqrt(self.variances[:, 0])
-        return unit_draws(np.column_stack([spread, np.full(len(points), self.n_rows**-0.5)]), count, seed)
-
-
-def unit_draws(loadings: Array, count: int, seed: list[int]) -> Array:
-    """Standard normal variables that correlate as the rows of `loadings` do."""
-    normals = np.random.default_rng(seed).standard_normal((loadings.shape[1], count))
-    return loadings @ normals / np.linalg.norm(loadings, axis=1, keepdims=True)
-
 
 class Smoother:
     """Fits any values given at the same inputs."""
@@ -113,12 +98,10 @@ class Smoother:
         self.features = Features(covariance, pivots, root, centre, rotation, max(missed.max(), 0))
         self.at_rows = raw @ rotation
 
-    def summarise(self, values: Array, *, expandable: bool = False) -> Summary:
+    def summarise(self, values: Array) -> Summary:
         mean = values.mean(axis=0)
         projections = self.at_rows.T @ (values - mean)
         leftover = values - mean - self.at_rows @ (projections * self._variances()[:, -1:])
-        if expandable:
-            leftover = qr(leftover, mode="economic")[1]
         return Summary(mean, projections, leftover)
 
     def fit(self, summary: Summary) -> Surface:
