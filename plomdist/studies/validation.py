@@ -111,8 +111,8 @@ def validate(
     with open_engine(engine) as pool:
         dataset = pool.everywhere(read, data)
         rows, inputs = dataset.shape[0], given_columns(dataset.columns, given)
-        if dataset.columns.lost(inputs).any() and (failures := dataset.failures):  # a failed run has no such point
-            dataset = read(dataset, rows=~failures.rows)
+        if dataset.columns.lost(inputs).any() and dataset.failed.any():  # a failed run has no such point
+            dataset = read(dataset, rows=~dataset.failed)
             rows = dataset.shape[0]
         asked = dataset.columns.resolve(outputs)
         asked = asked[~np.isin(asked, [*inputs, *dataset.columns.categories])]

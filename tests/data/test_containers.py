@@ -112,8 +112,8 @@ def test_unwritten_rows_are_named_dropped_or_taken_as_failed(tmp_path, name):
     with pytest.raises(PlomError, match=r"rows 43 to 99\b.*--missing failed"):
         PLoM().fit(path)
     np.testing.assert_array_equal(read(path, missing="drop-rows").to_numpy(), DATA[:43])
-    failures = read([DATA[:, :2], path], missing="failed").failures
-    assert (failures.columns.tolist(), np.flatnonzero(failures.rows)[[0, -1]].tolist()) == ([*range(2, 14)], [43, 99])
+    data = read([DATA[:, :2], path], missing="failed")
+    assert np.isnan(data.to_numpy()[43:, 2:14]).all() and np.flatnonzero(data.failed).tolist() == [*range(43, 100)]
 
 
 def test_xarray_does_not_hide_unwritten_rows(tmp_path):

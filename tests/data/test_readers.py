@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from plomdist import PlomError, read
 from plomdist.cli.data_options import add_data_options, read_data
-from plomdist.data.readers import raw
+from plomdist.data.readers.containers import raw
 from plomdist.data.readers.source import Picked
 from plomdist.errors import UnreachableError
 

@@ -134,7 +134,7 @@ def test_a_shuffled_table_is_matched_with_the_runs(tmp_path, key):
         read(given)
     assert_holds(read(given, missing="drop-rows"), np.delete(np.c_[LOAD, ROWS], 6, 0))
     failed = read(given, missing="failed")
-    assert np.flatnonzero(failed.failures.rows).tolist() == [6]
+    assert np.flatnonzero(failed.failed).tolist() == [6]
     assert failed.to_numpy()[6, 0] == LOAD[6]
 
     save_runs(tmp_path / "runs")
@@ -164,8 +164,8 @@ def test_tables_with_the_same_column_of_runs_are_matched(tmp_path):
     assert_holds(read([inputs, tmp_path, outputs]), np.c_[LOAD, ROWS, 2 * LOAD])
     with pytest.raises(PlomError, match=r"no row for run 4\. .*--missing failed"):
         read([inputs, outputs.drop(3)])
-    failures = read([inputs, outputs.drop(3)], missing="failed").failures
-    assert (np.flatnonzero(failures.rows).tolist(), failures.columns.tolist()) == ([3], [1])
+    data = read([inputs, outputs.drop(3)], missing="failed")
+    assert np.argwhere(np.isnan(data.to_numpy())).tolist() == [[3, 1]] and data.failed[3]
 
 
 def test_a_few_numbered_files_are_ambiguous(tmp_path):

@@ -193,7 +193,7 @@ def test_failed_runs_as_words_or_empty_cells(table):
     assert np.array_equal(data.to_numpy()[:, 3], load > 0.7)
     assert np.array_equal(np.isnan(data.to_numpy()[:, 1]), load > 0.7)
     assert np.isfinite(data.source.read(slice(None), slice(None))).all()
-    assert read(data, rows="20:").failures.rows.tolist() == (load[20:] > 0.7).tolist()
+    assert read(data, rows="20:").failed.tolist() == (load[20:] > 0.7).tolist()
     with pytest.raises(PlomError, match=r"'load' .* line 2\. .*no output"):
         table(text.replace("\n0.1,", "\n,"), na_values="collapse", missing="failed")
 

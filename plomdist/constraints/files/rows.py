@@ -9,10 +9,10 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.data.columns import Columns
-from plomdist.data.readers.cells import Cells, Row
-from plomdist.data.readers.numbers import is_number, to_number
-from plomdist.data.readers.table_columns import tidy_name
-from plomdist.data.readers.table_layout import is_comment, is_unit
+from plomdist.data.readers.tables.flaws import tidy_name
+from plomdist.data.readers.tables.headers import is_comment, is_unit
+from plomdist.data.readers.tables.numbers import is_number, to_number
+from plomdist.data.readers.tables.splitting import Cells, Row
 from plomdist.errors import PlomError
 
 _SPELLINGS = {

@@ -12,10 +12,10 @@ from plomdist.arrays import Array
 from plomdist.constraints import Marginal, Measurement, Moments, Realizations
 from plomdist.constraints.files.rows import Fields
 from plomdist.data.columns import Columns
-from plomdist.data.readers.cells import read_cells
-from plomdist.data.readers.combining import open_data
 from plomdist.data.readers.dataset import Dataset, Options
-from plomdist.data.readers.numbers import is_number
+from plomdist.data.readers.runs.combining import open_data
+from plomdist.data.readers.tables.numbers import is_number
+from plomdist.data.readers.tables.splitting import read_cells
 from plomdist.errors import PlomError
 
 Settings = dict[str, Any]  # `name`, and perhaps `tolerance` and `count`

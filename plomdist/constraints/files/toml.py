@@ -12,8 +12,8 @@ from plomdist import constraints as kinds
 from plomdist.constraints.files.python import named_in
 from plomdist.constraints.files.tables import read_numbers, read_table
 from plomdist.data.columns import Columns
-from plomdist.data.readers.cells import read_text
 from plomdist.data.readers.refusals import UnclearError, refusing_unreadable
+from plomdist.data.readers.tables.splitting import read_text
 from plomdist.errors import PlomError
 
 # For each section, the keys that it needs and those that it may have.

@@ -1,15 +1,17 @@
 """Cells with no value: masks, runs that failed, and rows or columns to leave out."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from plomdist.arrays import Array, slices
 from plomdist.data.readers.dataset import Dataset
 from plomdist.data.readers.refusals import listed, option, ranges
-from plomdist.data.readers.source import Edit, Edited, Picked, Source, Window
-from plomdist.errors import PlomError
+from plomdist.data.readers.source import Edited, Picked, Source, Window
+from plomdist.errors import NotFiniteError, PlomError
 
 MISSING = ("refuse", "failed", "drop-rows", "drop-columns")
 REMEDIES = (
@@ -18,6 +20,8 @@ REMEDIES = (
 )
 _COMPARED = 200  # columns in which dropped rows are compared with the others
 _UNLIKE = 4.0  # standard errors
+Result = TypeVar("Result")
+_SMALL = 1 << 22  # values
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ class Absences:
 
 
 def rows_named(data: Dataset, rows: Array, base: str = " (counting from 0)") -> str:
+    """These rows for a message, by their runs' names if they have any."""
     if data.row_names:
         return f"run{'s' * (len(rows) > 1)} {listed([data.row_names[row] for row in rows])}"
     return f"row{'s' * (len(rows) > 1)} {ranges(rows)}{base}"
@@ -101,19 +106,13 @@ def how_they_differ(data: Dataset, dropped: Array, kept: Array, complete: Array)
     return f" They differ from the rest, so the result is biased: {differences}. If they failed, use --missing failed."
 
 
-class Blanked(Edited):
-    """A source with NaN where the masks `rows`, (N,), and `columns`, (n,), cross."""
-
-    def __init__(self, source: Source, rows: Array, columns: Array) -> None:
-        super().__init__(source)
-        self.rows, self.columns = rows, columns
-
-    def edit(self, rows: slice, columns: slice) -> Edit:
-        return partial(_blank, np.ix_(self.rows[rows], self.columns[columns]))
+def blanked(source: Source, rows: Array, columns: Array) -> Source:
+    """`source` with NaN where the masks `rows`, (N,), and `columns`, (n,), cross."""
+    return Edited(source, _blank, rows, columns)
 
 
-def _blank(place: tuple[Array, ...], block: Array) -> None:
-    block[place] = np.nan
+def _blank(block: Array, rows: Array, columns: Array) -> None:
+    block[np.ix_(rows, columns)] = np.nan
 
 
 class StandIns(Source):
@@ -123,9 +122,6 @@ class StandIns(Source):
         self.source, self.shape, self.chunks, self.outputs = source, source.shape, source.chunks, outputs
         sound, self.donors = np.flatnonzero(~failed), np.arange(len(failed))
         self.donors[failed] = sound[np.linspace(0, len(sound) - 1, failed.sum()).astype(np.int64)]
-
-    def read_into(self, block: Array, rows: slice, columns: slice) -> None:
-        block[...] = self.bounded_window(rows, columns)()
 
     def bounded_window(self, rows: slice, columns: slice) -> Window:
         donors, outputs = self.donors[rows], np.flatnonzero(self.outputs[columns])
@@ -141,3 +137,47 @@ def _with_stand_ins(own: Window, taken: Window, place: tuple[Array, ...]) -> Arr
     block = own()
     block[place] = taken()
     return block
+
+
+def masked(data: Dataset, mask: Array, *, certain: bool = True) -> Dataset:
+    """The data with zeros in the columns `mask`, (n,), which are so learned as constants, and delivered as NaN.
+
+    Unless the mask is `certain`, a value found there reads as NaN, to be refused.
+    """
+    if not mask.any():
+        return data
+    source = Edited(data.source, partial(_fill, certain), by_column=mask)
+    data = replace(data, source=source, columns=data.columns.marked(mask=mask))
+    return data.noting(f"{mask.sum():,} of {len(mask):,} columns are masked, and come back as NaN.")
+
+
+def _fill(certain: bool, block: Array, mask: Array) -> None:
+    block[:, mask] = 0.0 if certain else np.where(np.isnan(block[:, mask]), 0.0, np.nan)
+
+
+def with_mask(data: Dataset, work: Callable[[Dataset], Result], everywhere: Callable[..., Array]) -> Result:
+    """`work(data)`, with the data's mask found and filled. `work` raises NotFiniteError if it reads a NaN.
+
+    No pass over the data is spent on this, unless `work` meets a NaN that the first row does not explain.
+    """
+    (count, width), tall = data.shape, data.source.chunks[0]
+    guess = np.zeros(width, bool)
+    if 8 * tall <= count or count * width <= _SMALL:
+        guess = everywhere(lambda: np.isnan(data.source.read(slice(0, 1), slice(None))[0]))
+    try:
+        return work(data if guess.all() else masked(data, guess, certain=False))
+    except NotFiniteError:
+        mask = everywhere(_scanned_mask, data)
+        if np.array_equal(mask, guess):  # the value is infinite, or too large
+            raise
+    return work(masked(data, mask))
+
+
+def _scanned_mask(data: Dataset) -> Array:
+    found = Absences.of(data.source)
+    if found.incomplete.any():
+        columns = np.flatnonzero((found.in_column > 0) & ~found.everywhere)
+        raise refusal_of(data, np.flatnonzero(found.incomplete), columns) from None
+    if found.everywhere.all():
+        raise PlomError(f"{data.origin} holds no values: every cell is NaN, or marked as absent.") from None
+    return found.everywhere

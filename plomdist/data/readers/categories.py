@@ -3,39 +3,21 @@
 import re
 from collections import Counter
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.data.readers.dataset import Dataset, Flaw
 from plomdist.data.readers.refusals import listed, option
-from plomdist.data.readers.run_names import natural
-from plomdist.data.readers.source import Edit, Edited, Source
-from plomdist.data.readers.table_layout import is_unit
+from plomdist.data.readers.runs.run_names import natural
+from plomdist.data.readers.source import Edited
+from plomdist.data.readers.tables.headers import is_unit
 from plomdist.errors import PlomError
 
-MOST_CATEGORIES = 50
+_MOST_CATEGORIES = 50
 _ABSENT = {"", "NA", "N/A", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"}  # but "none" and "-" may be a choice
 _QUANTITY = re.compile(r"[-+(<>~$€£ ]*\d[\d.,' ]*(?:[eE][-+]?\d+)?\)?\s*(.*)")
 _DATE_OR_ERROR = re.compile(r"\d+[-/.]\d+[-/.]\d+\b.*|\d+:\d\d.*|\d+ days .*|#[A-Z/\d]+[!?]?")
-
-
-class Coded(Edited):
-    """A source in which some columns hold the codes of their words."""
-
-    def __init__(self, source: Source, codes: dict[int, Array]) -> None:
-        super().__init__(source)
-        self.codes = codes
-
-    def edit(self, rows: slice, columns: slice) -> Edit:
-        inside = [index for index in self.codes if columns.start <= index < columns.stop]
-        return partial(_put, {index - columns.start: self.codes[index][rows] for index in inside})
-
-
-def _put(codes: dict[int, Array], block: Array) -> None:
-    for place, own in codes.items():
-        block[:, place] = own
 
 
 def with_categories(data: Dataset, down: Array, across: Array, declared: Array) -> tuple[Dataset, Array]:
@@ -67,8 +49,15 @@ def with_categories(data: Dataset, down: Array, across: Array, declared: Array) 
     if labels:
         data = data.noting(f"Left out text that is the same in every run, or names the runs: {data.quoted(labels)}.")
     if codes:
-        data = replace(data, source=Coded(data.source, codes), columns=data.columns.marked(categories), flaws=flaws)
+        places_in_codes = np.full(data.shape[1], -1)
+        places_in_codes[list(codes)] = range(len(codes))
+        source = Edited(data.source, _put_codes, np.column_stack(list(codes.values())), places_in_codes)
+        data = replace(data, source=source, columns=data.columns.marked(categories), flaws=flaws)
     return data, across[~np.isin(across, labels)]
+
+
+def _put_codes(block: Array, codes: Array, places: Array) -> None:
+    block[:, places >= 0] = codes[:, places[places >= 0]]
 
 
 def _refuse_numbers_with_words(data: Dataset, index: int, counts: Counter[str], words: dict[str, str]) -> None:
@@ -88,7 +77,7 @@ def _refuse_numbers_with_words(data: Dataset, index: int, counts: Counter[str], 
         f"If that line holds the names, give its number with {option('header')}." * header,
         f"If such a word marks a run that failed, or a missing value, give {option('na_values', shown[0])}, with "
         "--missing failed or drop-rows." * (among_numbers and len(words) < 10),
-        f"If the column is a category, give {option('categories', name)}." * (len(counts) <= MOST_CATEGORIES),
+        f"If the column is a category, give {option('categories', name)}." * (len(counts) <= _MOST_CATEGORIES),
         f"Otherwise correct the cells, or leave the column out with {option('drop', name)}.",
     ]
     raise PlomError(
@@ -107,7 +96,7 @@ def _is_quantity(word: str) -> bool:
 
 def _refuse_unlike_categories(data: Dataset, index: int, counts: Counter[str]) -> None:
     where, name = f"Column {data.quoted([index])} of {data.origin}", data.columns.label(index)
-    if len(counts) > min(MOST_CATEGORIES, max(2, counts.total() // 2)):
+    if len(counts) > min(_MOST_CATEGORIES, max(2, counts.total() // 2)):
         raise PlomError(
             f"{where} holds {len(counts):,} different texts in {counts.total():,} rows, too many for a category. Leave "
             f"it out with {option('drop', name)}, or insist with {option('categories', name)}."

@@ -17,8 +17,14 @@ from plomdist.errors import PlomError
 
 @dataclass(frozen=True)
 class Options:
-    """The arguments of `read` that say how files are laid out."""
+    """The arguments of `read`, and two more for the package's own use."""
 
+    columns: Any = None
+    drop: Any = None
+    rows: Any = None
+    categories: Any = None
+    weights: Any = None
+    accept_fill: bool = False
     variables: Sequence[str] | None = None
     sheet: str | int | None = None
     samples_in_columns: bool = False
@@ -41,6 +47,7 @@ class Options:
         return self.single_run or self.missing == "failed"
 
     def sample_axis(self, dimensions: int) -> int | None:
+        """The axis that counts the samples, in an array of so many dimensions."""
         return None if self.single_run else dimensions - 1 if self.samples_in_columns else 0
 
 
@@ -50,15 +57,6 @@ class Flaw:
 
     kind: str
     rows: dict[int, str] = field(default_factory=dict)  # where the cells at fault are, in words
-
-
-@dataclass(frozen=True, eq=False)
-class Failures:
-    """The runs that failed. Their outputs hold finite stand-ins, which are not to be learned from."""
-
-    flag: int  # the added column: 1 in a failed run, else 0
-    columns: Array  # the indices of the outputs that a failed run lacks
-    rows: Array  # (N,), True in a failed run
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,15 +77,15 @@ class Dataset:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """(N, n)."""
         """(rows, columns)."""
         return self.source.shape
 
     @property
-    def failures(self) -> Failures | None:
-        """Which runs failed, and what they lack; None if none did."""
-        if not (failure := self.columns.failure):
-            return None
-        return Failures(failure.flag, np.flatnonzero(failure.outputs), self.column(failure.flag) == 1)
+    def failed(self) -> Array:
+        """(N,), True for a run that failed. In `source`, its outputs are finite stand-ins."""
+        failure = self.columns.failure
+        return self.column(failure.flag) == 1 if failure else np.zeros(self.shape[0], bool)
 
     def to_numpy(self) -> Array:
         """All the values, (N, n): codes for categories, and NaN in masked cells and failed runs' outputs."""
@@ -116,6 +114,7 @@ class Dataset:
 
     def noting(self, *notes: str) -> "Dataset":
         """A copy with further notes."""
+        """A copy with further notes."""
         return replace(self, notes=[*self.notes, *notes])
 
     def called(self, name: str, *, prefix: bool = False) -> "Dataset":
@@ -123,8 +122,7 @@ class Dataset:
         old = self.columns
         parts, kept = old.parts, old.kept
         if old.is_unnamed or self.is_one_array:
-            plain = getattr(self.source, "field_shape", (len(old),))
-            plain = () if self.texts and len(old) == 1 else plain
+            plain = () if self.texts and len(old) == 1 else self.source.field_shape
             parts = [Field(name, plain) if old.is_unnamed else replace(parts[0], name=name)]  # type: ignore[type-var]
         elif not prefix:
             return self

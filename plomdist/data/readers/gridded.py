@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from plomdist.arrays import Array
+from plomdist.arrays import Array, slices
 from plomdist.data.readers.source import Source, Unwritten, Window, side_by_side
-from plomdist.data.readers.unwritten import bands_lacking_chunks, rows_of_fill
 from plomdist.errors import PlomError
 
 Box = tuple[slice, ...]
+_FIRST_STRIP, _BLOCK = 64, 1 << 21  # columns, and values
+_NARROW = 8  # with fewer columns than this, a row of zeros is no surprise
 
 
 class Gridded(Source):
@@ -25,9 +26,12 @@ class Gridded(Source):
         self.extent, self.sample_axis = tuple(map(int, extent)), sample_axis
         grain = [min(int(g), size) for g, size in zip(grain or [1] * len(extent), self.extent, strict=True)]
         rows, tall = (1, 1) if sample_axis is None else (self.extent[sample_axis], max(1, grain[sample_axis]))
-        self.field_shape = self.without_samples(self.extent)
         self.shape = (rows, math.prod(self.field_shape))
         self.chunks = (tall, _flat_grain(self.field_shape, self.without_samples(grain)))
+
+    @property
+    def field_shape(self) -> tuple[int, ...]:
+        return self.without_samples(self.extent)
 
     @abstractmethod
     def fill(self, target: Array, box: Box) -> None:
@@ -37,14 +41,18 @@ class Gridded(Source):
         """For each chunk, whether it exists; and the chunks' shape. None if the format does not tell."""
         return None
 
-    def read_into(self, block: Array, rows: slice, columns: slice) -> None:
-        start = 0
-        for box in self.boxes(rows, columns):
+    def bounded_window(self, rows: slice, columns: slice) -> Window:
+        return partial(self._block, rows, columns)
+
+    def _block(self, rows: slice, columns: slice) -> Array:
+        block, start = np.empty((rows.stop - rows.start, columns.stop - columns.start)), 0
+        for box in self._boxes(rows, columns):
             sizes = self.without_samples([side.stop - side.start for side in box])
             # Splitting the last axis always gives a view.
             target = block[:, start : start + math.prod(sizes)].reshape(len(block), *sizes)
             self.fill(target[0, ...] if self.sample_axis is None else np.moveaxis(target, 0, self.sample_axis), box)
             start += math.prod(sizes)
+        return block
 
     def unwritten(self, columns: Array) -> list[Unwritten]:
         if self.fill_value is None or self.sample_axis is None:
@@ -53,18 +61,19 @@ class Gridded(Source):
         if stored := self.stored_chunks():
             present, sizes = np.moveaxis(stored[0], self.sample_axis, 0), stored[1]
             tall = sizes[self.sample_axis]
-            bands = bands_lacking_chunks(present, self.without_samples(sizes), self.field_shape, columns)
+            bands = _bands_lacking_chunks(present, self.without_samples(sizes), self.field_shape, columns)
             blank, gaps = (band[np.arange(self.shape[0]) // tall] for band in bands)
         if tall != 1:  # a chunk that exists may hold rows that were never written
-            blank = blank | rows_of_fill(self, self.fill_value, ~blank)
+            blank = blank | _rows_of_fill(self, self.fill_value, ~blank)
         return [Unwritten(blank, gaps & ~blank, columns)] if not blank.all() else []
 
-    def boxes(self, rows: slice, columns: slice) -> Iterator[Box]:
+    def _boxes(self, rows: slice, columns: slice) -> Iterator[Box]:
         axis = self.sample_axis
-        for box in _boxes(self.field_shape, columns.start, columns.stop):
+        for box in _boxes_of_cells(self.field_shape, columns.start, columns.stop):
             yield box if axis is None else (*box[:axis], rows, *box[axis:])
 
     def without_samples(self, per_axis: Sequence[Any]) -> tuple[Any, ...]:
+        """The entries of all axes but that of the samples."""
         return tuple(entry for axis, entry in enumerate(per_axis) if axis != self.sample_axis)
 
 
@@ -79,16 +88,17 @@ class Sliceable(Gridded):
         target[...] = _computed(self.array[box])
 
     def bounded_window(self, rows: slice, columns: slice) -> Window:
-        boxes = self.boxes(rows, columns)
-        windows = [partial(_as_matrix, _culled(self.array[box]), self.sample_axis) for box in boxes]
-        return windows[0] if len(windows) == 1 else partial(side_by_side, windows, rows.stop - rows.start)
+        pieces = [Sliceable(_culled(self.array[box]), self.sample_axis) for box in self._boxes(rows, columns)]
+        return side_by_side([partial(piece._block, *map(slice, (0, 0), piece.shape)) for piece in pieces])
 
 
 def is_numeric(dtype: Any) -> bool:
+    """Whether it holds real numbers."""
     return getattr(dtype, "kind", "O") in "biuf"
 
 
 def check_array(shape: Sequence[int], dtype: Any, origin: str, single_run: bool = False) -> None:
+    """Refuse an array that cannot be rows of real numbers."""
     if getattr(dtype, "kind", "") == "c":
         raise PlomError(f"{origin} holds complex numbers. Give the real and imaginary parts as two arrays.")
     if not is_numeric(dtype):
@@ -120,12 +130,6 @@ def _computed(piece: Any) -> Array:
     return np.asarray(piece)
 
 
-def _as_matrix(piece: Any, sample_axis: int | None) -> Array:
-    values = _computed(piece)
-    values = np.array(values[None] if sample_axis is None else np.moveaxis(values, sample_axis, 0), float, order="C")
-    return values.reshape(len(values), math.prod(values.shape[1:]))
-
-
 def _flat_grain(shape: tuple[int, ...], grain: tuple[int, ...]) -> int:
     """The shortest stretch of flattened columns that is made of whole chunks."""
     for axis, size in enumerate(grain):
@@ -134,7 +138,7 @@ def _flat_grain(shape: tuple[int, ...], grain: tuple[int, ...]) -> int:
     return 1
 
 
-def _boxes(shape: tuple[int, ...], start: int, stop: int) -> Iterator[Box]:
+def _boxes_of_cells(shape: tuple[int, ...], start: int, stop: int) -> Iterator[Box]:
     """The few boxes that make up the cells [start, stop) of a C-ordered array, in order."""
     if start < stop and not shape:
         yield ()
@@ -147,5 +151,37 @@ def _boxes(shape: tuple[int, ...], start: int, stop: int) -> Iterator[Box]:
             start += whole * inner
         else:
             end = min(inner, stop - index * inner)
-            yield from ((slice(index, index + 1), *box) for box in _boxes(shape[1:], offset, end))
+            yield from ((slice(index, index + 1), *box) for box in _boxes_of_cells(shape[1:], offset, end))
             start = index * inner + end
+
+
+def _bands_lacking_chunks(
+    present: Array, sizes: tuple[int, ...], shape: tuple[int, ...], columns: Array
+) -> tuple[Array, Array]:
+    """For each band of rows: whether it has no chunk at all, and whether it lacks one that other bands have.
+
+    `present` is (bands, chunks along each axis of one sample). A sample has `shape`, and its chunks `sizes`.
+    """
+    strips = np.zeros(1, np.int64)
+    if shape:
+        chunks = tuple(position // size for position, size in zip(np.unravel_index(columns, shape), sizes, strict=True))
+        strips = np.flatnonzero(np.bincount(np.ravel_multi_index(chunks, present.shape[1:])))
+    present = present.reshape(len(present), -1)
+    wanted = present[:, strips]
+    return np.all(~present, axis=1) & wanted.any(), np.any(wanted.any(axis=0) & ~wanted, axis=1)
+
+
+def _rows_of_fill(source: Source, fill_value: float, suspects: Array) -> Array:
+    """Which of the rows `suspects`, (N,), hold only the fill value. A row is read until it shows another."""
+    (count, width), (tall, wide) = source.shape, source.chunks
+    blank = suspects & ~np.isnan(fill_value)  # NaN is refused as a missing value anyway
+    start, length = 0, wide * max(1, _FIRST_STRIP // wide)
+    while start < width and blank.any():
+        for band in slices(count, tall * max(1, _BLOCK // (tall * length))):
+            if blank[band].any():
+                blank[band] &= (source.read(band, slice(start, start + length)) == fill_value).all(axis=1)
+        start, length = start + length, wide * max(1, min(4 * length, _BLOCK // tall) // wide)
+    written = np.flatnonzero(suspects & ~blank)
+    if width < _NARROW and len(written) and (blank[: written[-1]].any() or blank.sum() < 2):
+        blank[:] = False  # unless they are all at the end
+    return blank

@@ -1,6 +1,6 @@
 """Which rows and columns are learned: the user's choice, less what is not data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,53 +10,43 @@ from plomdist.data.columns import Columns
 from plomdist.data.columns.description import Failure
 from plomdist.data.columns.selectors import as_slice
 from plomdist.data.readers import absences
-from plomdist.data.readers.absences import Absences, StandIns, rows_named
+from plomdist.data.readers.absences import Absences, StandIns, masked, rows_named
 from plomdist.data.readers.categories import with_categories
-from plomdist.data.readers.dataset import Dataset
+from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.gridded import Sliceable
-from plomdist.data.readers.masks import masked
 from plomdist.data.readers.refusals import option
 from plomdist.data.readers.source import Joined, Picked, Source
 from plomdist.data.readers.weights import resolve_suggested, resolve_weights
 from plomdist.errors import PlomError
 
 
-@dataclass(frozen=True)
-class Choice:
-    """The arguments of `read` that say what to learn from."""
+def pick(data: Dataset, options: Options, *, check_written: bool) -> Dataset:
+    """The rows and columns to learn, with categories coded and missing values dealt with.
 
-    columns: Any
-    drop: Any
-    rows: Any
-    categories: Any
-    weights: Any
-    missing: str
-    accept_fill: bool
-
-
-def pick(data: Dataset, choice: Choice, *, check_written: bool) -> Dataset:
+    Throughout, `down` and `across` are the indices of the rows and of the columns that are still kept.
+    """
     if 0 in data.shape:
         raise PlomError(f"There are no data in {data.origin}: its shape is {data.shape}.")
-    down, across = _chosen_rows(choice.rows, data.shape[0]), _chosen_columns(data, choice)
-    data, across = resolve_suggested(data, down, across, choice.drop)
-    if choice.weights is not None:
-        data, down, across = resolve_weights(data, choice.weights, down, across)
-    data, across = _without_idle_columns(data, across, choice.columns)
-    declared = data.columns.resolve(() if choice.categories is None else choice.categories)
+    down, across = _chosen_rows(options.rows, data.shape[0]), _chosen_columns(data, options)
+    data, across = resolve_suggested(data, down, across, options.drop)
+    if options.weights is not None:
+        data, down, across = resolve_weights(data, options.weights, down, across)
+    data, across = _without_idle_columns(data, across, options.columns)
+    declared = data.columns.resolve(() if options.categories is None else options.categories)
     data, across = with_categories(data, down, across, np.append(declared, list(data.flawed("category"))))
     _check_some_left(data, down, across)
-    unwritten = _unwritten(data, down, across, choice) if check_written else []
-    if choice.missing == "refuse":
+    unwritten = _unwritten(data, down, across, options) if check_written else []
+    if options.missing == "refuse":
         absences.refuse_missing_cells(data, down, across)
         return _part(data, down, across)
 
     source: Source = Picked(data.source, down, across)
     for rows, columns in unwritten:
-        source = absences.Blanked(source, rows[down], np.isin(across, columns))
+        source = absences.blanked(source, rows[down], np.isin(across, columns))
     found = Absences.of(source)
-    if choice.missing == "failed":
+    if options.missing == "failed":
         return _with_failures(data, down, across, found)
-    return _without_missing(data, down, across, found, choice.missing)
+    return _without_missing(data, down, across, found, options.missing)
 
 
 def _part(data: Dataset, down: Array, across: Array) -> Dataset:
@@ -92,11 +82,11 @@ def _chosen_rows(rows: Any, count: int) -> Array:
         raise PlomError(f"{rows!r} does not pick from {count:,} rows. Give a range such as 0:100.") from error
 
 
-def _chosen_columns(data: Dataset, choice: Choice) -> Array:
-    across = data.columns.resolve(choice.columns)
-    if choice.columns is not None:
+def _chosen_columns(data: Dataset, options: Options) -> Array:
+    across = data.columns.resolve(options.columns)
+    if options.columns is not None:
         across = across[np.sort(np.unique(across, return_index=True)[1])]
-    return across if choice.drop is None else across[~np.isin(across, data.columns.resolve(choice.drop))]
+    return across if options.drop is None else across[~np.isin(across, data.columns.resolve(options.drop))]
 
 
 def _check_some_left(data: Dataset, down: Array, across: Array) -> None:
@@ -126,10 +116,10 @@ def _without_idle_columns(data: Dataset, across: Array, columns: Any) -> tuple[D
     return data, across[~np.isin(across, idle)] if idle else across
 
 
-def _unwritten(data: Dataset, down: Array, across: Array, choice: Choice) -> list[tuple[Array, Array]]:
+def _unwritten(data: Dataset, down: Array, across: Array, options: Options) -> list[tuple[Array, Array]]:
     """For each array with rows that were never written, a mask of those rows and the array's columns."""
-    leaves_out = choice.missing in ("failed", "drop-rows")
-    if choice.accept_fill and not leaves_out:
+    leaves_out = options.missing in ("failed", "drop-rows")
+    if options.accept_fill and not leaves_out:
         return []
     found = []
     for blank, gaps, columns in data.source.unwritten(across):
@@ -143,7 +133,7 @@ def _unwritten(data: Dataset, down: Array, across: Array, choice: Choice) -> lis
         if blank.any():
             found.append((blank, columns))
         left = np.any([rows for rows, _ in found] or [blank], axis=0)
-        if (lacking := (gaps & ~left)[down]).any() and not choice.accept_fill:
+        if (lacking := (gaps & ~left)[down]).any() and not options.accept_fill:
             raise PlomError(
                 f"In {data.origin}, {rows_named(data, down[lacking])} lack chunks that other rows have, so it may be "
                 "half written. zarr also omits chunks that hold only the fill value: if that is the cause, use "

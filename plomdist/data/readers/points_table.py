@@ -7,10 +7,10 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.data.columns import Columns
-from plomdist.data.readers.combining import open_data
 from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.refusals import listed
-from plomdist.data.readers.table_columns import tidy_name
+from plomdist.data.readers.runs.combining import open_data
+from plomdist.data.readers.tables.flaws import tidy_name
 from plomdist.errors import PlomError
 
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from plomdist.data.readers.absences import MISSING
-from plomdist.data.readers.combining import open_data
 from plomdist.data.readers.dataset import Dataset, Options
-from plomdist.data.readers.picking import Choice, pick
+from plomdist.data.readers.picking import pick
+from plomdist.data.readers.runs.combining import open_data
 from plomdist.errors import PlomError
 from plomdist.originals import paths_of
 
@@ -65,6 +65,12 @@ def read(
     if opened and columns is drop is rows is categories is weights is None and missing == "refuse":
         return data
     options = Options(
+        columns=columns,
+        drop=drop,
+        rows=rows,
+        categories=categories,
+        weights=weights,
+        accept_fill=accept_fill,
         variables=[variables] if isinstance(variables, str) else variables,
         sheet=sheet,
         samples_in_columns=samples_in_columns,
@@ -79,5 +85,4 @@ def read(
         stack=stack,
         join=join,
     )
-    choice = Choice(columns, drop, rows, categories, weights, missing, accept_fill)
-    return replace(pick(open_data(data, options), choice, check_written=not opened), paths=tuple(paths_of(data)))
+    return replace(pick(open_data(data, options), options, check_written=not opened), paths=tuple(paths_of(data)))

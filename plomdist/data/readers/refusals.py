@@ -36,6 +36,7 @@ def refusing_unreadable(name: str) -> Iterator[None]:
 
 
 def check_reachable(path: str) -> None:
+    """Raise the error that tells a worker cannot see a file."""
     if not os.path.exists(path):
         raise UnreachableError(f"{path} cannot be found.")
 

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ import numpy as np
 from plomdist.arrays import Array
 
 Window = Callable[[], Array]
-Edit = Callable[[Array], None]
 
 
 class Unwritten(NamedTuple):
@@ -27,32 +27,29 @@ class Source(ABC):
     shape: tuple[int, int]
     chunks: tuple[int, int]
 
+    @property
+    def field_shape(self) -> tuple[int, ...]:
+        """The shape of one sample before it is flattened."""
+        return (self.shape[1],)
+
     def read(self, rows: slice, columns: slice) -> Array:
         """A fresh, writable, C-ordered float64 array."""
-        rows, columns = self._bounded(rows, columns)
-        block = np.empty((rows.stop - rows.start, columns.stop - columns.start))
-        if block.size:
-            self.read_into(block, rows, columns)
-        return block
+        return self.window(rows, columns)()
 
     def window(self, rows: slice, columns: slice) -> Window:
         """A picklable reader of one block, which carries no data from outside it."""
-        return self.bounded_window(*self._bounded(rows, columns))
+        down, across = range(self.shape[0])[rows], range(self.shape[1])[columns]
+        if not down or not across:
+            return partial(np.empty, (len(down), len(across)))
+        return self.bounded_window(slice(down.start, down.stop), slice(across.start, across.stop))
 
     @abstractmethod
-    def read_into(self, block: Array, rows: slice, columns: slice) -> None:
-        """Fill `block`. The slices have explicit ends, within the shape."""
-
     def bounded_window(self, rows: slice, columns: slice) -> Window:
-        return partial(self.read, rows, columns)
+        """`window`, for slices that are not empty, and have explicit ends within the shape."""
 
     def unwritten(self, columns: Array) -> list[Unwritten]:
         """One entry for each array behind these columns that reads as a fill value where it was not written."""
         return []
-
-    def _bounded(self, rows: slice, columns: slice) -> tuple[slice, slice]:
-        down, across = range(self.shape[0])[rows], range(self.shape[1])[columns]
-        return slice(down.start, down.start + len(down)), slice(across.start, across.start + len(across))
 
 
 class Joined(Source):
@@ -64,44 +61,41 @@ class Joined(Source):
         self.shape = (sources[0].shape[0], self.starts[-1])
         self.chunks = max(sources, key=lambda source: source.shape[1]).chunks
 
-    def read_into(self, block: Array, rows: slice, columns: slice) -> None:
-        for source, own, place in self._overlaps(columns):
-            source.read_into(block[:, place], rows, own)
-
     def bounded_window(self, rows: slice, columns: slice) -> Window:
-        windows = [source.window(rows, own) for source, own, _ in self._overlaps(columns)]
-        return windows[0] if len(windows) == 1 else partial(side_by_side, windows, rows.stop - rows.start)
+        windows = [
+            source.window(rows, slice(max(columns.start - start, 0), columns.stop - start))
+            for source, (start, stop) in zip(self.sources, pairwise(self.starts), strict=True)
+            if start < columns.stop and columns.start < stop
+        ]
+        return side_by_side(windows)
 
     def unwritten(self, columns: Array) -> list[Unwritten]:
         found = []
-        for source, start, stop in zip(self.sources, self.starts, self.starts[1:], strict=False):
+        for source, (start, stop) in zip(self.sources, pairwise(self.starts), strict=True):
             if len(own := columns[(columns >= start) & (columns < stop)] - start):
                 found += [entry._replace(columns=entry.columns + start) for entry in source.unwritten(own)]
         return found
 
-    def _overlaps(self, columns: slice) -> Iterator[tuple[Source, slice, slice]]:
-        for source, start, stop in zip(self.sources, self.starts, self.starts[1:], strict=False):
-            low, high = max(start, columns.start), min(stop, columns.stop)
-            if low < high:
-                yield (source, slice(low - start, high - start), slice(low - columns.start, high - columns.start))
-
 
 class Edited(Source):
-    """Another source, whose blocks are changed in place as they are read."""
+    """Another source, whose blocks `edit` changes in place as they are read.
 
-    def __init__(self, source: Source) -> None:
+    Its arguments are the block, and the block's parts of `by_row`, (N, ...), and `by_column`, (n,), where given.
+    """
+
+    def __init__(
+        self, source: Source, edit: Callable[..., None], by_row: Array | None = None, by_column: Array | None = None
+    ) -> None:
         self.source, self.shape, self.chunks = source, source.shape, source.chunks
+        self.edit, self.by_row, self.by_column = edit, by_row, by_column
 
-    @abstractmethod
-    def edit(self, rows: slice, columns: slice) -> Edit:
-        """The change to one block. It pickles with nothing from outside the block."""
-
-    def read_into(self, block: Array, rows: slice, columns: slice) -> None:
-        self.source.read_into(block, rows, columns)
-        self.edit(rows, columns)(block)
+    @property
+    def field_shape(self) -> tuple[int, ...]:
+        return self.source.field_shape
 
     def bounded_window(self, rows: slice, columns: slice) -> Window:
-        return partial(_read_edited, self.source.window(rows, columns), self.edit(rows, columns))
+        parts = [own[span] for own, span in ((self.by_row, rows), (self.by_column, columns)) if own is not None]
+        return partial(_read_edited, self.source.window(rows, columns), self.edit, *parts)
 
     def unwritten(self, columns: Array) -> list[Unwritten]:
         return self.source.unwritten(columns)
@@ -117,12 +111,9 @@ class Picked(Source):
         self.shape = (len(rows), len(columns))
         self.chunks = (min(source.chunks[0], len(rows)), min(source.chunks[1], len(columns)))
 
-    def read_into(self, block: Array, rows: slice, columns: slice) -> None:
-        _gather_into(block, self._pieces(self.rows[rows], self.columns[columns]))
-
     def bounded_window(self, rows: slice, columns: slice) -> Window:
         down, across = self.rows[rows], self.columns[columns]
-        if len(down) and len(across) and (np.diff(down) == 1).all() and (np.diff(across) == 1).all():
+        if (np.diff(down) == 1).all() and (np.diff(across) == 1).all():
             return self.source.window(_span(down), _span(across))
         return partial(_gather, (len(down), len(across)), list(self._pieces(down, across)))
 
@@ -133,8 +124,6 @@ class Picked(Source):
         ]
 
     def _pieces(self, down: Array, across: Array) -> Iterator["_Piece"]:
-        if not len(down) or not len(across):
-            return
         tall, wide = self.source.chunks
         width = wide * max(1, self.SPAN // (wide * min(int(np.ptp(down)) + 1, max(tall, 256))))
         strips, order = across // width, np.argsort(down, kind="stable")
@@ -151,12 +140,17 @@ class Picked(Source):
 _Piece = tuple[Window, tuple[Array, ...], tuple[Array, ...]]
 
 
-def side_by_side(windows: Sequence[Window], height: int) -> Array:
-    return np.concatenate([np.empty((height, 0)), *(window() for window in windows)], axis=1)
+def side_by_side(windows: Sequence[Window]) -> Window:
+    """One window on the blocks of several."""
+    return windows[0] if len(windows) == 1 else partial(_read_all, windows)
 
 
-def _read_edited(window: Window, edit: Edit) -> Array:
-    edit(block := window())
+def _read_all(windows: Sequence[Window]) -> Array:
+    return np.hstack([window() for window in windows])
+
+
+def _read_edited(window: Window, edit: Callable[..., None], *parts: Array) -> Array:
+    edit(block := window(), *parts)
     return block
 
 
@@ -166,10 +160,6 @@ def _span(indices: Array) -> slice:
 
 def _gather(shape: tuple[int, int], pieces: list[_Piece]) -> Array:
     block = np.empty(shape)
-    _gather_into(block, iter(pieces))
-    return block
-
-
-def _gather_into(block: Array, pieces: Iterator[_Piece]) -> None:
     for window, wanted, place in pieces:
         block[place] = window()[wanted]
+    return block

@@ -22,7 +22,7 @@ _TILE_VALUES = 1 << 20
 def write_netcdf(
     path: Path, columns: Columns, indices: Array, latent: RowView, expander_for: Callable[[Array], Any], label: str
 ) -> None:
-    from plomdist.data.readers.netcdf import opened
+    from plomdist.data.readers.containers.netcdf import opened
 
     arrays, coordinates = arrange(columns, indices, len(latent), _legal_name, split_tables=True)
     _write_coordinates(path, coordinates)

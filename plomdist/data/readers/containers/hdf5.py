@@ -10,11 +10,11 @@ import h5py
 import numpy as np
 
 from plomdist.arrays import Array
+from plomdist.data.readers.containers.raw import RawFile
+from plomdist.data.readers.containers.variables import Variable, from_lone_array, from_variables
 from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.gridded import Box, Gridded, Sliceable, is_numeric
-from plomdist.data.readers.raw import RawFile
 from plomdist.data.readers.refusals import check_reachable, refusing_unreadable
-from plomdist.data.readers.variables import Variable, from_lone_array, from_variables
 from plomdist.errors import PlomError
 
 _MATLAB_NUMBERS = {"double", "single", "logical", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64))}
@@ -60,13 +60,15 @@ class Hdf5Array(Gridded):
 
 
 def open_path(path: str, options: Options) -> Dataset:
+    """An HDF5 file."""
     with open_file(path) as file:
         if "_NCProperties" not in file.attrs:
             return from_variables(dict(variables_in(file)), options, path)
-    return import_module("plomdist.data.readers.netcdf").open_path(path, options)  # NetCDF-4 is HDF5 inside
+    return import_module("plomdist.data.readers.containers.netcdf").open_path(path, options)  # NetCDF-4 is HDF5 inside
 
 
 def open_object(node: Any, options: Options) -> Dataset:
+    """An open h5py file, group or data set."""
     if node.file.mode != "r":
         node.file.flush()
     if isinstance(node, h5py.Dataset):

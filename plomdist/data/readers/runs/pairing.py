@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from plomdist.data.columns import Columns
-from plomdist.data.readers.absences import Blanked
+from plomdist.data.readers.absences import blanked
 from plomdist.data.readers.dataset import Dataset, Flaw
 from plomdist.data.readers.refusals import listed, option
-from plomdist.data.readers.run_names import natural, run_numbers
+from plomdist.data.readers.runs.run_names import natural, run_numbers
+from plomdist.data.readers.runs.stacking import Stacked
 from plomdist.data.readers.source import Picked
-from plomdist.data.readers.stacking import Stacked
 from plomdist.errors import PlomError
 
 Keys = list[str]  # for each row, the name of its run
@@ -193,7 +193,7 @@ def _arranged(piece: Dataset, keys: Keys, every: Keys) -> Dataset:
     if isinstance(piece.source, Stacked):
         return replace(piece, source=piece.source.arranged([places.get(key) for key in every], every), row_names=every)
     rows, absent = [places.get(key, 0) for key in every], np.array([key not in places for key in every])
-    source = Blanked(
+    source = blanked(
         Picked(piece.source, np.array(rows), np.arange(piece.shape[1])), absent, np.ones(piece.shape[1], bool)
     )
     moved = {old: new for new, old in enumerate(rows) if not absent[new]}

@@ -11,15 +11,16 @@ import numpy as np
 from numpy.lib import format as npy
 
 from plomdist.arrays import Array
-from plomdist.data.readers import in_memory
+from plomdist.data.readers.containers import in_memory
+from plomdist.data.readers.containers.raw import RawFile
+from plomdist.data.readers.containers.variables import Variable, from_variables
 from plomdist.data.readers.dataset import Dataset, Options, from_array
 from plomdist.data.readers.gridded import Gridded, Sliceable, check_array
-from plomdist.data.readers.raw import RawFile
-from plomdist.data.readers.variables import Variable, from_variables
 from plomdist.errors import PlomError
 
 
 def open_path(path: str, options: Options) -> Dataset:
+    """A .npy or .npz file."""
     if path.lower().endswith(".npz"):
         return _open_archive(path, options)
     origin = os.path.basename(path)

@@ -66,10 +66,6 @@ class Stacked(Source):
         self.template, self.runs, self.names = template, list(runs), list(names)
         self.shape, self.chunks = (len(runs), len(template.columns)), (1, piece)
 
-    def read_into(self, block: Array, rows: slice, columns: slice) -> None:
-        for row, run, name in zip(block, self.runs[rows], self.names[rows], strict=True):
-            row[:] = self.template.window(run, name, columns)()
-
     def bounded_window(self, rows: slice, columns: slice) -> Window:
         pairs = zip(self.runs[rows], self.names[rows], strict=True)
         windows = [self.template.window(run, name, columns) for run, name in pairs]

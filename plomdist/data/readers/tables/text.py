@@ -8,12 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.data.readers.cells import SPACES, Cells, Row, read_cells
 from plomdist.data.readers.dataset import Dataset, Options
-from plomdist.data.readers.numbers import to_number
 from plomdist.data.readers.refusals import listed, option
-from plomdist.data.readers.table_columns import Table, from_table
-from plomdist.data.readers.table_layout import (
+from plomdist.data.readers.tables.flaws import Table, from_table
+from plomdist.data.readers.tables.headers import (
     ends_in_totals,
     find_header,
     is_comment,
@@ -21,12 +19,15 @@ from plomdist.data.readers.table_layout import (
     transposed,
     without_footer,
 )
+from plomdist.data.readers.tables.numbers import to_number
+from plomdist.data.readers.tables.splitting import SPACES, Cells, Row, read_cells
 from plomdist.errors import PlomError
 
 _HEAD = 400  # rows in which the header is sought
 
 
 def open_path(path: str, options: Options) -> Dataset:
+    """A text file or a workbook."""
     cells = read_cells(path, options)
     notes = [cells.note] if cells.note else []
     if options.samples_in_columns:

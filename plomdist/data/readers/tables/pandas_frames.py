@@ -8,16 +8,18 @@ import numpy as np
 import pandas
 
 from plomdist.data.readers.dataset import Dataset, Flaw, Options
-from plomdist.data.readers.numbers import to_number
 from plomdist.data.readers.refusals import listed
-from plomdist.data.readers.table_columns import Table, from_table
+from plomdist.data.readers.tables.flaws import Table, from_table
+from plomdist.data.readers.tables.numbers import to_number
 
 
 def open_path(path: str, options: Options) -> Dataset:
+    """A Parquet file or folder."""
     return open_object(pandas.read_parquet(path), options, os.path.basename(path), saved=True)
 
 
 def open_object(data: Any, options: Options, origin: str = "the DataFrame", saved: bool = False) -> Dataset:
+    """A DataFrame or Series. `saved` says that it comes from a file."""
     frame = pandas.DataFrame(data)
     if options.samples_in_columns or (options.single_run and data.ndim == 1 and data.index.dtype.kind == "O"):
         frame = frame.T

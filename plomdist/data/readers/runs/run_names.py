@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
+ZARR_MARKS = ("zarr.json", ".zarray", ".zgroup")
 _NUMBER = re.compile(r"(\d+(?:\.\d+)?)")
 _GENERIC = {"", "run", "case", "sim", "simulation", "sample", "member", "job", "out", "output", "result", "results"}
 
@@ -17,8 +18,8 @@ def natural(name: str) -> tuple[list[str | float], str]:
 
 
 def is_zarr(path: str) -> bool:
-    marks = ("zarr.json", ".zarray", ".zgroup")
-    return path.lower().endswith(".zarr") or any(os.path.exists(os.path.join(path, mark)) for mark in marks)
+    """Whether the folder is a zarr store."""
+    return path.lower().endswith(".zarr") or any(os.path.exists(os.path.join(path, mark)) for mark in ZARR_MARKS)
 
 
 def files_in(folder: str, suffixes: Collection[str]) -> Iterator[str]:
@@ -33,6 +34,7 @@ def files_in(folder: str, suffixes: Collection[str]) -> Iterator[str]:
 
 
 def matching(pattern: str) -> list[str]:
+    """The paths that match; none if it is no pattern."""
     return glob.glob(pattern, recursive=True) if glob.has_magic(pattern) else []
 
 

@@ -11,8 +11,8 @@ from plomdist.arrays import Array
 from plomdist.data.columns import Columns, Field
 from plomdist.data.readers.dataset import Dataset, Flaw, Options, from_array
 from plomdist.data.readers.gridded import Sliceable
-from plomdist.data.readers.numbers import to_number
 from plomdist.data.readers.refusals import listed, option
+from plomdist.data.readers.tables.numbers import to_number
 from plomdist.errors import PlomError
 
 _COUNTER = re.compile(
@@ -24,6 +24,8 @@ _COUNTER = re.compile(
 
 @dataclass(frozen=True)
 class Table:
+    """What a reader of tables found."""
+
     values: Array  # (N, n), with NaN for words and missing values
     names: list[str] | None
     texts: dict[int, list[str]]  # every cell of the columns that hold words
@@ -33,6 +35,7 @@ class Table:
 
 
 def from_table(table: Table, options: Options) -> Dataset:
+    """The table as a data set, with distinct names, and with the flaws of its columns."""
     notes: list[str] = []
     names = table.names and _distinct(table.names, notes, table.saved)
     values, texts = table.values, {}

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 import scipy.io
 
+from plomdist.data.readers.containers.hdf5 import open_file, variables_in
+from plomdist.data.readers.containers.variables import Variable, from_variables
 from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.gridded import Gridded, Sliceable
-from plomdist.data.readers.hdf5 import open_file, variables_in
-from plomdist.data.readers.variables import Variable, from_variables
 from plomdist.errors import PlomError
 
 
 def open_path(path: str, options: Options) -> Dataset:
+    """A .mat file of any version."""
     if scipy.io.matlab.matfile_version(path)[0] == 2:
         with open_file(path) as file:
             return _from_matrices(variables_in(file, matlab=True), options, path)

@@ -25,7 +25,7 @@ _PLAIN = {
 }
 
 
-def readings(cell: str) -> dict[str, float]:
+def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that fits it: NaN if it is missing, nothing if it is text."""
     text = cell.strip().lower()
     if not text.isascii():
@@ -42,11 +42,13 @@ def readings(cell: str) -> dict[str, float]:
 
 
 def is_number(cell: str) -> bool:
-    return any(not math.isnan(value) for value in readings(cell).values())
+    """Under either decimal mark."""
+    return any(not math.isnan(value) for value in _readings(cell).values())
 
 
 def is_text(cell: str) -> bool:
-    return not readings(cell)
+    """Neither a number nor the mark of a missing one."""
+    return not _readings(cell)
 
 
 def decimal_mark(cells: Iterable[tuple[str, str]], delimiter: str | None, origin: str) -> str:
@@ -55,7 +57,7 @@ def decimal_mark(cells: Iterable[tuple[str, str]], delimiter: str | None, origin
     doubtful = None
     for cell, place in cells:
         if "." in cell or "," in cell:
-            values = readings(cell)
+            values = _readings(cell)
             if len(values) == 1:
                 votes[next(iter(values))] += 1
                 if max(votes.values()) > 200:
@@ -73,5 +75,5 @@ def decimal_mark(cells: Iterable[tuple[str, str]], delimiter: str | None, origin
 
 def to_number(cell: str, decimal: str) -> float | None:
     """None for text. A cell typed with the other mark counts, if it can mean only one thing."""
-    values = readings(cell)
+    values = _readings(cell)
     return values.get(decimal, next(iter(values.values()), None))

@@ -8,12 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from plomdist.data.readers import in_memory, run_names
+from plomdist.data.readers.containers import in_memory
 from plomdist.data.readers.dataset import Dataset, Options, join
-from plomdist.data.readers.formats import DATA_ENDINGS, open_one, reader_of_object
-from plomdist.data.readers.pairing import paired
+from plomdist.data.readers.formats import DATA_ENDINGS, is_parquet, is_text_file, open_one, package_of
 from plomdist.data.readers.refusals import NoNumbersError, listed, option
-from plomdist.data.readers.stacking import Stacked, stack
+from plomdist.data.readers.runs import run_names
+from plomdist.data.readers.runs.pairing import paired
+from plomdist.data.readers.runs.stacking import Stacked, stack
 from plomdist.errors import PlomError
 
 _MANY = 10  # so many inputs that are alike are runs, unless the other inputs say otherwise
@@ -26,7 +27,7 @@ def open_data(data: Any, options: Options) -> Dataset:
     """Everything that `data` holds, with no column left out yet."""
     if isinstance(data, Dataset):
         return data
-    if isinstance(data, Mapping) and not reader_of_object(data):
+    if isinstance(data, Mapping) and not package_of(data):
         pieces = [open_data(item, options).called(str(name), prefix=True) for name, item in data.items()]
         return join(paired(pieces, options.missing))
     if isinstance(data, str | os.PathLike):
@@ -68,7 +69,7 @@ def _located(item: Any) -> str:
 def _is_collection(path: str) -> bool:
     """Whether it is a pattern, or a folder of runs."""
     if os.path.isdir(path):
-        return not run_names.is_zarr(path) and DATA_ENDINGS.get(Path(path).suffix.lower()) != "frames"
+        return not run_names.is_zarr(path) and not is_parquet(path)
     return "://" not in path and not os.path.exists(path)
 
 
@@ -99,7 +100,7 @@ def _shape(item: Any) -> Any:
     if isinstance(item, Dataset) or not hasattr(item, "shape"):
         return None
     names = tuple(map(str, item.columns)) if hasattr(item, "columns") else getattr(item, "name", None)
-    return item.shape, names if reader_of_object(item) in ("frames", "xarray_objects") else None
+    return item.shape, names if package_of(item) in ("pandas", "xarray") else None
 
 
 def _are_runs(members: list[Any], counts: list[int], options: Options) -> bool:
@@ -165,7 +166,7 @@ def _open_runs(paths: list[str], where: str, options: Options, listed_too: Colle
 
 
 def _is_log(path: str, options: Options) -> bool:
-    if DATA_ENDINGS.get(Path(path).suffix.lower(), "text_tables") != "text_tables" or not os.path.getsize(path):
+    if not is_text_file(path) or not os.path.getsize(path):
         return False
     try:
         open_one(path, replace(options, single_run=True))

@@ -11,10 +11,10 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.data.columns.fields import PACKING_ATTRIBUTES
+from plomdist.data.readers.containers.variables import Variable, from_variables
 from plomdist.data.readers.dataset import Dataset, Options
 from plomdist.data.readers.gridded import Box, Gridded
 from plomdist.data.readers.refusals import check_reachable, refusing_unreadable
-from plomdist.data.readers.variables import Variable, from_variables
 
 _LOCK = threading.RLock()  # the library is not safe in threads
 
@@ -34,11 +34,13 @@ class NetcdfVariable(Gridded):
 
 @contextmanager
 def opened(path: Any, mode: Any = "r") -> Iterator[Any]:
+    """A `netCDF4.Dataset`, which one thread at a time may hold."""
     with _LOCK, netCDF4.Dataset(path, mode) as file:
         yield file
 
 
 def open_path(path: str, options: Options) -> Dataset:
+    """A NetCDF file, with its groups."""
     with opened(path) as file:
         return from_variables(dict(_variables(file, path, "")), options, path)
 

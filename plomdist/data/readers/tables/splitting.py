@@ -9,8 +9,8 @@ from importlib import import_module
 from typing import Any
 
 from plomdist.data.readers.dataset import Options
-from plomdist.data.readers.numbers import decimal_mark, is_number
 from plomdist.data.readers.refusals import UnclearError, listed, option
+from plomdist.data.readers.tables.numbers import decimal_mark, is_number
 from plomdist.errors import PlomError
 
 SPACES = " "
@@ -44,6 +44,7 @@ class Cells:
                 yield line, ["nan"] * len(cells)
 
     def decimal(self, rows: Sequence[Row], given: str | None = None) -> str:
+        """The decimal mark: the one `given`, or else the one that these rows show."""
         if given not in (None, ".", ","):
             raise PlomError(f"The decimal mark must be '.' or ',', not {given!r}.")
         cells = ((cell, f"line {line}") for line, row in rows for cell in row)
@@ -51,6 +52,7 @@ class Cells:
 
 
 def read_cells(path: str, options: Options) -> Cells:
+    """The cells of a text file, or of one sheet of a workbook."""
     origin, suffix = os.path.basename(path), os.path.splitext(path)[1].lower()
     if suffix in (".xlsx", ".xlsm"):
         return _worksheet(path, options.sheet)
@@ -64,6 +66,7 @@ def read_cells(path: str, options: Options) -> Cells:
 
 
 def read_text(path: str, encoding: str | None = None) -> str:
+    """All of a text file, which may be compressed."""
     module: Any = import_module(_COMPRESSED.get(os.path.splitext(path)[1].lower(), "io"))
     origin, remedy = os.path.basename(path), 'Save it as UTF-8 (in Excel, "CSV UTF-8").'
     other = f"Or name its encoding with {option('encoding')}: cp1252 and utf-16 are usual on Windows."

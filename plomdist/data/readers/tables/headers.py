@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.data.readers.cells import Row
 from plomdist.data.readers.dataset import Options
-from plomdist.data.readers.numbers import is_number, is_text
 from plomdist.data.readers.refusals import NoNumbersError, UnclearError, option
+from plomdist.data.readers.tables.numbers import is_number, is_text
+from plomdist.data.readers.tables.splitting import Row
 from plomdist.errors import PlomError
 
 _UNIT = re.compile(
@@ -63,6 +63,7 @@ def is_comment(cells: list[str]) -> bool:
 
 
 def is_unit(cell: str) -> bool:
+    """Such as `kN` or `[m]`."""
     return bool(_UNIT.fullmatch(cell))
 
 

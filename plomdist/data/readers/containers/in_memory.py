@@ -1,14 +1,18 @@
-"""NumPy and dask arrays, and lists of rows."""
+"""NumPy, dask and xarray objects, and lists of rows."""
 
 import numbers
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from plomdist.data.readers.containers.variables import Variable, from_variables
 from plomdist.data.readers.dataset import Dataset, Options, from_array, join
-from plomdist.data.readers.gridded import Sliceable, check_array
-from plomdist.data.readers.table_columns import from_words
+from plomdist.data.readers.gridded import Gridded, Sliceable, check_array
+from plomdist.data.readers.tables.flaws import from_words
 from plomdist.errors import PlomError
+
+_NETCDF_FILL = 9.969209968386869e36  # of floats that were never written. xarray takes it for a value.
 
 
 def is_row(item: Any) -> bool:
@@ -19,6 +23,7 @@ def is_row(item: Any) -> bool:
 
 
 def open_object(data: Any, options: Options, origin: str = "the array") -> Dataset:
+    """Anything that NumPy takes for an array, or a dask array."""
     grain = getattr(data, "chunksize", None)
     if grain is None:
         data = _as_array(data)
@@ -59,3 +64,29 @@ def _unmasked(rows: Any) -> Any:
     if isinstance(rows, list | tuple):
         return [_unmasked(row) for row in rows]
     return np.ma.filled(np.ma.asarray(rows, float), np.nan)
+
+
+def open_xarray(data: Any, options: Options) -> Dataset:
+    """A Dataset or a DataArray."""
+    if not hasattr(data, "data_vars"):
+        data = data.to_dataset(name="samples" if data.name is None else data.name)
+    found = {}
+    for name in (*data.data_vars, *data.coords):
+        own = data.variables[name]
+        attrs = dict(own.attrs)
+        if own.dtype.kind == "f" and "source" in own.encoding and "_FillValue" not in own.encoding:
+            attrs.setdefault("_FillValue", _NETCDF_FILL)
+        if "scale_factor" in own.encoding:  # the valid range is that of the packed numbers
+            attrs = {key: value for key, value in attrs.items() if not key.startswith("valid_")}
+        dims = tuple(map(str, own.dims))
+        found[str(name)] = Variable(
+            own.shape, own.dtype, partial(_xarray_source, own), dims, attrs, own.to_numpy, name in data.coords
+        )
+    return from_variables(found, options, "the xarray Dataset")
+
+
+def _xarray_source(variable: Any, sample_axis: int | None) -> Gridded:
+    if variable.chunks:
+        return Sliceable(variable.data, sample_axis, variable.data.chunksize)
+    preferred = variable.encoding.get("preferred_chunks", {})
+    return Sliceable(variable, sample_axis, [preferred.get(dim, 1) for dim in variable.dims])

@@ -5,18 +5,19 @@ import os
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.data.columns import Columns, Coordinate, Field
-from plomdist.data.columns.fields import plain_attributes
+from plomdist.data.columns.fields import PACKING_ATTRIBUTES, plain_attributes
 from plomdist.data.readers.dataset import Dataset, Options, from_array, join
 from plomdist.data.readers.gridded import Gridded, check_array, is_numeric
-from plomdist.data.readers.packing import decoded, unpacked
 from plomdist.data.readers.refusals import listed, option
-from plomdist.data.readers.table_columns import from_words
+from plomdist.data.readers.source import Edited, Source
+from plomdist.data.readers.tables.flaws import from_words
 from plomdist.errors import PlomError
 
 _SAMPLE_DIMS = ("sample", "samples", "realization", "realisation", "member", "run", "draw", "simulation")
@@ -36,6 +37,7 @@ class Variable:
 
     @property
     def is_text(self) -> bool:
+        """Whether it is a list of words."""
         return self.load is not None and len(self.shape) == 1 and getattr(self.dtype, "kind", "") in tuple("SUOT")
 
 
@@ -43,7 +45,7 @@ def from_lone_array(variable: Variable, options: Options, origin: str) -> Datase
     """An array that has no name, and so gives plain columns."""
     check_array(variable.shape, variable.dtype, origin, options.single_run)
     data = from_array(variable.open(options.sample_axis(len(variable.shape))), origin)
-    return replace(data, source=unpacked(data.source, variable.dtype, variable.attrs))
+    return replace(data, source=_unpacked(data.source, variable.dtype, variable.attrs))
 
 
 def from_variables(found: Mapping[str, Variable], options: Options, path: str) -> Dataset:
@@ -94,7 +96,7 @@ def _piece(name: str, variable: Variable, axis: int | None, options: Options) ->
         dims = dims and tuple(dim for dim, size in zip(dims, shape, strict=True) if size > 1)
         shape = tuple(size for size in shape if size > 1)
     columns = Columns([Field(name, shape, dims, plain_attributes(variable.attrs))])
-    return Dataset(unpacked(source, variable.dtype, variable.attrs), columns, name)
+    return Dataset(_unpacked(source, variable.dtype, variable.attrs), columns, name)
 
 
 def _coordinates(found: Mapping[str, Variable]) -> set[str]:
@@ -113,7 +115,7 @@ def _coordinate(variable: Variable) -> Coordinate:
     assert variable.load
     dims, values, attrs = variable.dims or (), np.asarray(variable.load()), variable.attrs
     if is_numeric(values.dtype) and ("scale_factor" in attrs or " since " in str(attrs.get("units"))):
-        unpacked = decoded(dims, values, attrs, times=True)
+        unpacked = _decoded(dims, values, attrs, times=True)
         values, attrs = unpacked.values, unpacked.attrs
     if values.dtype.kind == "T":
         values = values.astype(object)
@@ -170,3 +172,29 @@ def _sample_dim(chosen: Mapping[str, Variable], options: Options, origin: str) -
             f"{option('sample_dim')}."
         )
     return dims[0][0]
+
+
+def _unpacked(source: Source, dtype: Any, attributes: Mapping[str, Any]) -> Source:
+    """`source` itself, unless the attributes say, by the CF conventions, that its numbers are not the values."""
+    packing = {name: np.squeeze(value)[()] for name, value in attributes.items() if name in PACKING_ATTRIBUTES}
+    packing = {name: value for name, value in packing.items() if str(value).lower() not in ("nan", "none")}
+    return Edited(source, partial(_unpack, dtype, packing)) if packing else source
+
+
+def _decoded(dims: tuple[str, ...], values: Array, attributes: Mapping[str, Any], *, times: bool) -> Any:
+    """An xarray variable of the values that these stored numbers stand for."""
+    import xarray
+
+    stored = xarray.Dataset({"stored": (dims, values, dict(attributes))})
+    return xarray.decode_cf(stored, decode_times=times, decode_coords=False, decode_timedelta=False)["stored"].variable
+
+
+def _unpack(dtype: Any, packing: dict[str, Any], block: Array) -> None:
+    low, high = packing.get("valid_range", (packing.get("valid_min", -np.inf), packing.get("valid_max", np.inf)))
+    invalid = (block < low) | (block > high)  # xarray leaves these alone
+    stored = block if dtype.kind == "f" else block.astype(dtype)
+    markers = {
+        name: np.asarray(packing[name]).astype(dtype)[()] for name in packing.keys() & {"_FillValue", "missing_value"}
+    }
+    block[...] = _decoded(("row", "column"), stored, packing | markers, times=False).values
+    block[invalid & ("_Unsigned" not in packing)] = np.nan

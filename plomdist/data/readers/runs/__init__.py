@@ -1,0 +1,1 @@
+"""Several files or arrays as one data set."""
