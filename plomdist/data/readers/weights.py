@@ -17,7 +17,7 @@ SUGGESTED = "suggested"
 
 def resolve_suggested(data: Dataset, down: Array, across: Array, drop: Any) -> tuple[Dataset, Array]:
     """The data with the marks in their column `suggested`, of 1 and 0 or nothing; and `across` less that column."""
-    column = data.columns.resolve(SUGGESTED) if SUGGESTED in data.columns.spans else []
+    column = data.columns.resolve(SUGGESTED if SUGGESTED in data.columns.spans else ())
     if len(column) != 1 or (drop is not None and column[0] in data.columns.resolve(drop)):
         return data, across
     marks = np.nan_to_num(data.column(int(column[0])))
