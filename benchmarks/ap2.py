@@ -22,7 +22,7 @@ from scipy.linalg import solveh_banded
 from plomdist import open_engine
 from plomdist.arrays import Array, slices
 from plomdist.problems import ap2
-from plomdist.problems.targets import moments_of, write_targets
+from plomdist.problems.measured_moments import moments_of, write_targets
 
 SAMPLES, PCA_TOL = 50_000, 1e-3
 # Section 7.5 of Soize and Ghanem (2020): f₀, Δt, ℓ₀, M₀, ε_diff, τ_c

@@ -8,7 +8,7 @@ from peers import step_time
 from scipy.optimize import nnls
 
 import plomdist
-from plomdist.engines.local import LocalEngine
+from plomdist.engines.threads import LocalEngine
 
 FITTED_ON = [(300, 9), (1000, 30), (2000, 2), (150, 140), (600, 100)]
 CHECKED_ON = [(100, 5), (475, 27), (200, 190), (3000, 12), (5000, 35)]

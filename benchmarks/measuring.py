@@ -16,7 +16,7 @@ import plomdist
 from plomdist.arrays import Array
 from plomdist.cli.dask_cluster import start_cluster
 from plomdist.problems import ap2
-from plomdist.problems.targets import moments_of, write_targets
+from plomdist.problems.measured_moments import moments_of, write_targets
 
 BIN = Path(sys.executable).parent
 with plomdist.open_engine() as _pool:

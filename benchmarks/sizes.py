@@ -11,7 +11,7 @@ from measuring import BIN, Inputs, curved_table, product_rate, run_process, show
 
 import plomdist
 from plomdist.problems import ap1
-from plomdist.problems.targets import moments_of, write_targets
+from plomdist.problems.measured_moments import moments_of, write_targets
 
 _FIT = """
 import sys, time, plomdist

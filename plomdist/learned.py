@@ -111,11 +111,12 @@ class Learned(Samples):
         resume: bool = False,
     ) -> None:
         """Expand the samples into a file whose suffix gives its format: zarr, npy, csv, parquet or xlsx."""
-        described, latent = self.model.columns, self._rows(rows)
+        described, picked = self.model.columns, self._rows(rows)
         options: dict[str, Any] = {"fingerprint": self.fingerprint, "overwrite": overwrite, "resume": resume}
         options["marks"] = self.model.fitted.data_marks
         with open_engine(engine) as pool:
-            export_samples(pool, latent, self.expander, described, described.resolve(columns), path, **options)
+            indices = described.resolve(columns)
+            export_samples(pool, picked, lambda own: self.expander(own).loaded, described, indices, path, **options)
 
     def write(self, path: Path) -> None:
         """Write the store's files into `path`, with no lock or check. Use `save`."""

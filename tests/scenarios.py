@@ -78,7 +78,9 @@ def results(engine):
         model = plomdist.PLoM(law=law).fit(table() if law == "kernels" else mixed_table(), engine)
         found[law] = _fingerprint(model.sample(300, kinds["Moments"], engine=engine, strict=False))
     model = plomdist.PLoM(law="reduced").fit(np.random.default_rng(0).normal(size=(4000, 30)), engine)
-    found["kernel in tiles"] = _fingerprint(model.sample(100, chains=1, engine=engine, strict=False, thinning=1, burn_in=1))
+    found["kernel in tiles"] = _fingerprint(
+        model.sample(100, chains=1, engine=engine, strict=False, thinning=1, burn_in=1)
+    )
     return found
 
 

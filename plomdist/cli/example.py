@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from importlib import import_module
 
 EXAMPLES = {
-    "ap1": ("examples.ap1", "learn 220 columns under 400 measured moments, in seconds (the 2020 paper's AP1)"),
-    "ap2": ("examples.ap2", "learn a random elasticity field of 420,000 values, in minutes (the paper's AP2)"),
-    "helix": ("examples.helix", "see that new samples stay on the curve that the data lie on"),
-    "design": ("examples.design", "find the best design from 900 noisy runs (after the 2017 paper)"),
+    "ap1": ("examples.run_ap1", "learn 220 columns under 400 measured moments, in seconds (the 2020 paper's AP1)"),
+    "ap2": ("examples.run_ap2", "learn a random elasticity field of 420,000 values, in minutes (the paper's AP2)"),
+    "helix": ("examples.run_helix", "see that new samples stay on the curve that the data lie on"),
+    "design": ("examples.run_design", "find the best design from 900 noisy runs (after the 2017 paper)"),
 }
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from plomdist.engines.base import Engine, Held, single_threaded_blas
-from plomdist.engines.local import LocalEngine
+from plomdist.engines.engine import Engine, Held, single_threaded_blas
+from plomdist.engines.threads import LocalEngine
 from plomdist.errors import PlomError
 
 __all__ = ["Engine", "Held", "open_engine"]

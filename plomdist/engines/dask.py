@@ -20,7 +20,7 @@ from distributed.comm import CommClosedError
 
 from plomdist import progress
 from plomdist.arrays import slices
-from plomdist.engines.base import Engine, Held, Items, T, single_threaded_blas
+from plomdist.engines.engine import Engine, Held, Items, T, single_threaded_blas
 from plomdist.engines.shipping import Results, as_bytes
 from plomdist.engines.sums import Terms, tree_sum
 from plomdist.errors import ResumableError, UnreachableError

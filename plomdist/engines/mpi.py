@@ -12,7 +12,7 @@ from mpi4py.util import pkl5
 
 from plomdist import progress
 from plomdist.aborting import end_job_on_error
-from plomdist.engines.base import Engine, Held, Items, T
+from plomdist.engines.engine import Engine, Held, Items, T
 from plomdist.engines.sums import PartialSums, Terms, add, children, parent
 from plomdist.errors import PlomError, UnreachableError
 from plomdist.launcher import launch

@@ -1,7 +1,8 @@
 """From rows' coordinates to the values of some of the user's columns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -33,14 +34,21 @@ class Expander:
     shaping: Shaping
     indices: Array
     absent: Absent | None = None
+    is_shaped: bool = True  # False if `shaping` is known to change none of these columns
 
     @classmethod
     def of(cls, basis: Basis, shaping: Shaping, indices: Array, absent: Absent | None = None) -> "Expander":
-        return cls(basis.window(indices), shaping.restricted_to(indices), indices, absent)
+        own = shaping.restricted_to(indices)
+        return cls(basis.window(indices), own, indices, absent, bool(own.covers(indices).any()))
+
+    def loaded(self) -> "Expander":
+        """With its part of the basis read now, once for all calls."""
+        return replace(self, modes=partial(Modes, *self.modes()))
 
     def __call__(self, coordinates: Array, modes: Modes | None = None) -> Array:
         """The values that are delivered. A caller of many tiles passes `modes()`, so that they are read once."""
-        values = self.shaping.apply((modes or self.modes()).expand(coordinates), self.indices)
+        values = (modes or self.modes()).expand(coordinates)
+        values = self.shaping.apply(values, self.indices) if self.is_shaped else values
         return self.absent.blanked(values, coordinates) if self.absent else values
 
 

@@ -20,7 +20,7 @@ from plomdist.reduction.whitening import Whitening
 from plomdist.storage.chunks import StoredArray
 
 
-class Choice(NamedTuple):
+class LawChoice(NamedTuple):
     """The law that the fit chose. Columns go by their indices."""
 
     law: str
@@ -48,7 +48,7 @@ class Fit:
     variances: Array  # of the cells' principal components, those left out too
     shaping: Shaping
     recipe: Recipe
-    choice: Choice
+    choice: LawChoice
     notes: list[str]
     origin: str
     fingerprint: str  # of the data

@@ -25,7 +25,7 @@ from plomdist.reduction.preview import Preview, previewed_columns
 from plomdist.reduction.scalars import Scalars, some_of
 from plomdist.reduction.shaping import Shaping
 from plomdist.reduction.wild import BadValueError
-from plomdist.results.fit import Choice, Fit, failure_among
+from plomdist.results.fit import Fit, LawChoice, failure_among
 from plomdist.results.plan import make_plan
 from plomdist.storage.store import digest
 from plomdist.storage.temporary import TemporaryFolder
@@ -129,7 +129,7 @@ class Fitting:
         own = zip(table.T, basis.scalars, scalars.domains, strict=True)
         levels = [Levels.of_scalar(*entry) for entry in own if len(entry[2].levels) > 1 or entry[2].is_rounded]
         guessed = np.setdiff1d(guessed, cells.indices)
-        declared = np.setdiff1d(declarations.bounded, basis.scalars)
+        declared = declarations.bounded[~np.isin(declarations.bounded, basis.scalars)]
         declared = declared[~self.plan.cells.keeps_bounds(declared, *declarations.bounds_of(declared))]
         bounds: list[Any] = [
             [(domain.low, domain.high) for domain in scalars.domains],
@@ -146,13 +146,13 @@ class Fitting:
         notes = [f"{text}: {some_of(columns.labels(at[:12]), len(at))}." for text, at in lists.items() if len(at)]
         return shaping, notes + self.plan.cells.notes()
 
-    def _choice(self, generator: Generator, scalars: Array) -> Choice:
+    def _choice(self, generator: Generator, scalars: Array) -> LawChoice:
         law, free, declared = generator.law, generator.scalars.free, self.settings.declarations.inputs
         places = np.r_[free, len(scalars) + np.arange(max((group.max() + 1 for group in law.groups), default=0))]
         inputs = scalars[generator.scalars.columns_of(free[law.inputs])] if declared is None else declared
         groups = [places[group].tolist() for group in law.groups]
         weighed_by = [int(scalars[free[place]]) if place < len(free) else -1 for place in law.weighed_by]
-        return Choice(law.name, self.plan.reason or generator.reason, inputs.tolist(), groups, weighed_by)
+        return LawChoice(law.name, self.plan.reason or generator.reason, inputs.tolist(), groups, weighed_by)
 
     @contextmanager
     def _naming_bad_values(self) -> Iterator[None]:

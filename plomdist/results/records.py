@@ -15,7 +15,7 @@ from plomdist.reduction.basis import Basis
 from plomdist.reduction.scalars import Declared
 from plomdist.reduction.shaping import Ranges, Shaping
 from plomdist.results.diagnostics import Diagnostics
-from plomdist.results.fit import Choice, Fit, failure_among
+from plomdist.results.fit import Fit, LawChoice, failure_among
 from plomdist.storage.chunks import StoredArray
 from plomdist.storage.store import Contents, Store
 
@@ -78,8 +78,8 @@ def read_fit(store: Store) -> Fit:
     if "diffusion_values" in arrays:
         vectors = np.ascontiguousarray(arrays["diffusion_vectors"].read().T)
         diffusion = DiffusionBasis(record["epsilon"], record["n_basis"], arrays["diffusion_values"].read(), vectors)
-    choice = Choice("reduced", "format 1 has no other", [], [list(range(coordinates.shape[1]))])
-    choice = Choice(**record["choice"]) if "choice" in record else choice
+    choice = LawChoice("reduced", "format 1 has no other", [], [list(range(coordinates.shape[1]))])
+    choice = LawChoice(**record["choice"]) if "choice" in record else choice
     paper = PaperSettings(**{name: settings[name] for name in PaperSettings.__dataclass_fields__})
     declared, kept = Declared.from_json(record.get("declared", {})), coordinates.shape[1] - len(scalars)
     columns, weights = Columns.from_json(record["columns"]), arrays["weights"].read() if "weights" in arrays else None

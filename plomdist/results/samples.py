@@ -10,9 +10,9 @@ from plomdist import limits
 from plomdist.arrays import Array, slices
 from plomdist.engines import open_engine
 from plomdist.errors import PlomError
-from plomdist.linalg import mean_and_covariance, second_moment
 from plomdist.reduction.expansion import Expander
 from plomdist.reduction.shaping import Shaping
+from plomdist.results.column_moments import ColumnMoments
 from plomdist.results.diagnostics import Diagnostics
 from plomdist.results.fitted import Fitted
 from plomdist.storage.chunks import StoredArray
@@ -43,6 +43,7 @@ class Samples:
     ) -> None:
         self.model, self.coordinates, self.shaping, self.diagnostics = model, RowView(coordinates), shaping, diagnostics
         self._identity, self._once = identity, once
+        self._last_moments: tuple[Array, Array] | None = None
 
     def __len__(self) -> int:
         return len(self.coordinates)
@@ -74,8 +75,8 @@ class Samples:
         """A view of the samples that did not fail, beside the training rows that did not. For reading only."""
         if (flag := self.model.fitted.flag) is None:
             return self
-        flags = np.concatenate([self.coordinates[tile][:, flag] for tile in slices(len(self), 8192)])
-        view = self._view(self.model.with_rows(self.model.fitted.coordinates[:, flag] == 0), self._rows(flags == 0))
+        survives = np.concatenate([tile[:, flag] == 0 for tile in self.coordinates.tiles(8192)])
+        view = self._view(self.model.with_rows(self.model.fitted.coordinates[:, flag] == 0), self._rows(survives))
         view.survivors = view
         return view
 
@@ -109,25 +110,24 @@ class Samples:
 
     def to_numpy(self, columns: Any = None, rows: Any = None) -> Array:
         """A float64 array (rows, columns)."""
-        indices, latent = self.model.columns.resolve(columns), self._rows(rows)
+        indices, picked = self.model.columns.resolve(columns), self._rows(rows)
         limits.require_memory(
-            8 * len(latent) * len(indices),
-            f"{len(latent):,} rows of {len(indices):,} columns",
+            8 * len(picked) * len(indices),
+            f"{len(picked):,} rows of {len(indices):,} columns",
             "Pick columns or rows, or use to_dask or export.",
         )
-        values = np.empty((len(latent), len(indices)))
+        values = np.empty((len(picked), len(indices)))
 
         def fill(tile: tuple[Array, slice]) -> None:
             places, part = tile
-            expander, some = self.expander(indices[places]), latent[part]
-            modes = expander.modes()
+            expander, some = self.expander(indices[places]).loaded(), picked[part]
             where = slice(places[0], places[-1] + 1) if (np.diff(places) == 1).all() else places
             for batch in slices(len(some), max(_TILE_NUMBERS // len(places), 256)):
-                values[part][batch, where] = expander(some[batch], modes)
+                values[part][batch, where] = expander(some[batch])
 
         groups = self.model.basis.groups(indices) if values.size else []
         tiles = [
-            (at, part) for at in groups for part in slices(len(latent), _TASK_NUMBERS // (len(at) + latent.shape[1]))
+            (at, part) for at in groups for part in slices(len(picked), _TASK_NUMBERS // (len(at) + picked.shape[1]))
         ]
         with open_engine() as pool:
             pool.map(fill, tiles)
@@ -147,18 +147,18 @@ class Samples:
         """A dask array whose chunks expand when they are computed."""
         import dask.array as da
 
-        indices, latent = self.model.columns.resolve(columns), self._rows(rows)
+        indices, picked = self.model.columns.resolve(columns), self._rows(rows)
         width = max(1, min(len(indices), self.model.basis.block))
-        height = max(1, _TASK_NUMBERS // max(width, latent.shape[1]))
-        tag = digest(self.fingerprint, latent.selection, indices)
-        tiles = da.from_array(latent, chunks=(height, -1), name=f"latent-{tag}", meta=np.empty((0, 0)))
+        height = max(1, _TASK_NUMBERS // max(width, picked.shape[1]))
+        tag = digest(self.fingerprint, picked.selection, indices)
+        tiles = da.from_array(picked, chunks=(height, -1), name=f"coordinates-{tag}", meta=np.empty((0, 0)))
         blocks = []
         for part in slices(len(indices), width):
             chunks, name = (tiles.chunks[0], (part.stop - part.start,)), f"expand-{part.start}-{tag}"
             blocks.append(
                 tiles.map_blocks(self.expander(indices[part]), chunks=chunks, name=name, meta=np.empty((0, 0)))
             )
-        return da.concatenate(blocks, axis=1) if blocks else da.zeros((len(latent), 0))
+        return da.concatenate(blocks, axis=1) if blocks else da.zeros((len(picked), 0))
 
     def expander(self, indices: Array) -> Expander:
         """The function from rows of `coordinates` to the values of these columns."""
@@ -183,60 +183,40 @@ class Samples:
     def _rows(self, rows: Any) -> RowView:
         try:
             if isinstance(rows, slice | None):
-                return RowView(self.coordinates.source, self.coordinates.rows[rows or slice(None)])
-            chosen = np.atleast_1d(rows)
-            if chosen.ndim > 1:
-                raise IndexError("it has more than one dimension")
-            return RowView(self.coordinates.source, self._row_numbers[chosen if chosen.size else []])
+                return self.coordinates.part(rows or slice(None))
+            return self.coordinates.part(_places(np.atleast_1d(rows), len(self)))
         except (IndexError, TypeError, ValueError) as error:
             raise PlomError(
                 f"rows does not pick from {len(self):,} samples ({error}). Give an index, a slice, or a list or mask."
             ) from None
 
-    @property
-    def _row_numbers(self) -> Array:
-        rows = self.coordinates.rows
-        return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
-
     def _moments(self, columns: Any) -> Array:
-        """(2, k) means and standard deviations. Cells that are linear in the components need no expansion."""
-        indices, n_scalars = self.model.columns.resolve(columns), len(self.model.basis.scalars)
-        result = np.full((2, len(indices)), np.nan)
-        if (lost := self.model.columns.lost(indices)).any() and len(self.survivors) < len(self):
-            if len(self.survivors):
-                result[:, lost] = self.survivors._moments(indices[lost])
-            result[:, ~lost] = self._moments(indices[~lost])
-            return result
-
-        def fill(places: Array) -> None:
-            chosen, modes = indices[places], self.model.basis.take(indices[places])
-            bent = modes.is_warped | self.shaping.covers(chosen) | np.isin(chosen, self.model.basis.scalars)
-            unit = np.where(modes.std > 0, modes.std, 1)
-            if not bent.all():
-                (mean, covariance), vectors = self._component_moments, modes.vectors[:, n_scalars:] / unit[:, None]
-                variance = np.maximum(np.einsum("ij,ij->i", vectors @ covariance, vectors), 0)
-                result[:, places] = modes.centre + unit * (vectors @ mean), unit * np.sqrt(variance)
-            if bent.any():
-                result[:, places[bent]] = self._streamed_moments(chosen[bent], modes.mean[bent], unit[bent])
-
+        """(2, k) means and standard deviations. The last answer is kept, since a mean is often followed by a std."""
+        indices, last = self.model.columns.resolve(columns), self._last_moments
+        if last and np.array_equal(last[0], indices):
+            return last[1].copy()
+        result, lost = np.full((2, len(indices)), np.nan), self.model.columns.lost(indices)
         with open_engine() as pool:
-            pool.map(fill, [at[part] for at in self.model.basis.groups(indices) for part in slices(len(at), 2048)])
+            result[:, ~lost] = self._column_moments.of(indices[~lost], pool)
+            if lost.any() and len(self.survivors):
+                result[:, lost] = self.survivors._column_moments.of(indices[lost], pool)
         result[:, self.model.columns.masked(indices)] = np.nan
+        self._last_moments = indices.copy(), result.copy()
         return result
 
     @cached_property
-    def _component_moments(self) -> tuple[Array, Array]:
-        n_scalars, tiles = len(self.model.basis.scalars), slices(len(self), 8192)
-        moments = (second_moment(self.coordinates[tile][:, n_scalars:].astype(np.float64)) for tile in tiles)
-        return mean_and_covariance(sum(moments, np.zeros(())))
+    def _column_moments(self) -> ColumnMoments:
+        return ColumnMoments(self.coordinates, self.model.basis, self.shaping)
 
-    def _streamed_moments(self, indices: Array, centre: Array, unit: Array) -> Array:
-        expander, rows, sums = self.expander(indices), self._rows(None), np.zeros((2, len(indices)))
-        modes = expander.modes()
-        for tile in slices(len(self), _TILE_NUMBERS // max(len(indices), 16)):
-            scores = expander(rows[tile], modes)
-            scores -= centre
-            scores /= unit
-            sums += np.ones(len(scores)) @ scores, np.einsum("ij,ij->j", scores, scores)
-        variance = np.maximum(sums[1] - sums[0] ** 2 / len(self), 0) / max(len(self) - 1, 1)
-        return np.stack([centre + unit * sums[0] / len(self), unit * np.sqrt(variance)])
+
+def _places(chosen: Array, count: int) -> Array:
+    """The places, from 0 up, that an index array or a mask picks among `count`. No array of all places is made."""
+    if chosen.ndim > 1:
+        raise IndexError("it has more than one dimension")
+    if chosen.dtype == bool and len(chosen) == count:
+        return np.flatnonzero(chosen)
+    if chosen.size and chosen.dtype.kind not in "iu":
+        raise IndexError("it is neither whole numbers nor a mask of that length")
+    if chosen.size and not -count <= chosen.min() <= chosen.max() < count:
+        raise IndexError("an index is out of range")
+    return chosen.astype(np.int64) % max(count, 1)

@@ -49,10 +49,12 @@ class StoredArray:
         (self.path / "c").mkdir(parents=True, exist_ok=True)
         write_atomically(self.path / "zarr.json", self._metadata())
 
-    def write(self, values: Array) -> None:
+    def write(self, values: Any) -> "StoredArray":
+        """Write an array, or anything that gives its rows by slices. Returns this array, with its checksums."""
         self.create()
         pieces = slices(len(values), self.chunk_rows)
         self.checksums = [self.write_chunk(index, values[rows]) for index, rows in enumerate(pieces)]
+        return self
 
     def write_chunk(self, index: int, values: Array) -> int:
         """Write one chunk, and return its checksum."""

@@ -1,10 +1,11 @@
 """Some rows of an array that may be in a store. They are read only when they are asked for."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from plomdist.arrays import Array
+from plomdist.arrays import Array, slices
 from plomdist.storage.chunks import StoredArray
 
 
@@ -35,6 +36,17 @@ class RowView:
                 last[1][max(rows.start - index * source.chunk_rows, 0) : rows.stop - index * source.chunk_rows]
             )
         return np.concatenate(parts)
+
+    def part(self, rows: slice | Array) -> "RowView":
+        """A view of some of these rows: a slice of them, or those at the places given, from 0 up."""
+        if isinstance(rows, slice) or not isinstance(self.rows, range):
+            return RowView(self.source, self.rows[rows])
+        return RowView(self.source, self.rows.start + self.rows.step * rows)
+
+    def tiles(self, height: int) -> Iterator[Array]:
+        """All the rows, so many at a time."""
+        reader = self.part(slice(None))  # its chunk is its own, and is freed at the end
+        return (reader[rows] for rows in slices(len(self), height))
 
     @property
     def selection(self) -> Any:

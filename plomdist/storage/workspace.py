@@ -48,13 +48,7 @@ class Workspace:
         """Record what the job is made from, and refuse to continue one that was made from something else."""
         for name, value in json.loads(json.dumps(parts)).items():
             if self.identity.setdefault(name, value) != value:
-                before = self.identity[name]
-                changed = [key for key in value if value[key] != before.get(key)] if type(value) is dict else []
-                raise PlomError(
-                    f"Cannot resume {self.out}: the {name} changed since it was started"
-                    f"{''.join(f'; {key} was {before.get(key)}' for key in changed)}. Restore the {name}, "
-                    "choose another output, or start again with --overwrite in place of --resume."
-                )
+                raise PlomError(f"Cannot resume {self.out}: {_difference(name, self.identity[name], value)}")
         if not self.finished:
             text = json.dumps(self.identity).encode()
             self.once(write_atomically, identity_file(self.out), text)
@@ -103,3 +97,15 @@ def workspace(
         raise ResumableError(f"Cannot write {path}: {error}. Check the path and its permissions.") from error
     finally:
         folder.lock.release()
+
+
+def _difference(name: str, before: Any, now: Any) -> str:
+    """What has changed in one part of a job's identity, and the remedy."""
+    remedy = "choose another output, or start again with --overwrite in place of --resume."
+    changed = [key for key in now if now[key] != before.get(key)] if isinstance(now, dict) else []
+    if any(key not in before for key in changed):
+        return f"an earlier version of plomdist started it. Use that version, {remedy}"
+    details = "".join(
+        f"; the {key} differ" if key == "declarations" else f"; {key} was {before[key]}" for key in changed
+    )
+    return f"the {name} changed since it was started{details}. Restore the {name}, {remedy}"

@@ -14,7 +14,7 @@ import zarr
 import plomdist
 from plomdist.cli.main import main
 from plomdist.problems import ap1, ap2, helix
-from plomdist.problems.targets import moments_of
+from plomdist.problems.measured_moments import moments_of
 
 SCRIPTS = Path(__file__).parents[2] / "examples"
 MPIEXEC = shutil.which("mpiexec", path=os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]))

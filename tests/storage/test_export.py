@@ -40,7 +40,7 @@ def run_export(path, columns=TABLE, picked=None, engine=1, latent=LATENT, expand
     options = {"fingerprint": "run", **options}
     with open_engine(engine) as pool:
         export.export_samples(
-            pool, RowView(latent), lambda own: partial(expand, own), columns, indices, path, **options
+            pool, RowView(latent), lambda own: partial(partial, expand, own), columns, indices, path, **options
         )
     return expand(indices, latent)
 

@@ -20,11 +20,11 @@ _TILE_VALUES = 1 << 20
 
 
 def write_netcdf(
-    path: Path, columns: Columns, indices: Array, latent: RowView, expander_for: Callable[[Array], Any], label: str
+    path: Path, columns: Columns, indices: Array, samples: RowView, expander_for: Callable[[Array], Any], label: str
 ) -> None:
     from plomdist.data.readers.containers.netcdf import opened
 
-    arrays, coordinates = arrange(columns, indices, len(latent), _legal_name, split_tables=True)
+    arrays, coordinates = arrange(columns, indices, len(samples), _legal_name, split_tables=True)
     _write_coordinates(path, coordinates)
     with opened(path, "a") as file:
         file.set_fill_off()  # else the file is written twice
@@ -33,8 +33,8 @@ def write_netcdf(
         strips = [(array, box) for array in arrays if array.indices.shape for box in array.boxes().values()]
         if scalars:  # expanded together, since each expansion reads the basis
             expand = expander_for(np.array([array.indices for array in scalars]))
-            for rows in slices(len(latent), max(512, _TILE_VALUES // len(scalars))):
-                for array, values in zip(scalars, expand(latent[rows]).T, strict=True):
+            for rows in slices(len(samples), max(512, _TILE_VALUES // len(scalars))):
+                for array, values in zip(scalars, expand(samples[rows]).T, strict=True):
                     variables[array.name][rows] = (
                         as_texts(values, array.texts).astype(object) if array.texts else values
                     )
@@ -42,8 +42,8 @@ def write_netcdf(
             progress.report(label, done, len(strips))
             own = array.indices[box]
             expand = expander_for(own.ravel())
-            for rows in slices(len(latent), array.chunks[0]):
-                variables[array.name][(rows, *box)] = expand(latent[rows]).reshape(-1, *own.shape)
+            for rows in slices(len(samples), array.chunks[0]):
+                variables[array.name][(rows, *box)] = expand(samples[rows]).reshape(-1, *own.shape)
         progress.report(label, len(strips), len(strips))
 
 

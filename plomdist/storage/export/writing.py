@@ -1,5 +1,6 @@
 """Expanding learned samples into a file or a zarr store, a tile at a time."""
 
+import math
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
@@ -12,9 +13,11 @@ import numpy as np
 
 from plomdist import progress
 from plomdist.arrays import Array, slices
+from plomdist.checks import size_text
 from plomdist.data.columns import Columns
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
+from plomdist.storage.chunks import StoredArray
 from plomdist.storage.export import table_files, zarr_group
 from plomdist.storage.export.arrangement import CHUNK_COLUMNS, arrange, even_size
 from plomdist.storage.export.netcdf_file import write_netcdf
@@ -26,7 +29,8 @@ from plomdist.storage.row_view import RowView
 from plomdist.storage.store import digest
 from plomdist.storage.workspace import Identity, Workspace, workspace
 
-Expander = Callable[[Array], Array]
+Expand = Callable[[Array], Array]  # from rows' coordinates to the values of some columns
+Load = Callable[[], Expand]  # it reads those columns' part of the basis, in the process that calls it
 Strip = tuple[ZarrStrip | NpyStrip, Array, int]  # where some columns go, which they are, and a tile's rows
 
 _LABEL = "Exporting"
@@ -39,29 +43,27 @@ _TEXT_VALUES = 1 << 17
 class _Job:
     pool: Engine
     work: Workspace
-    latent: RowView
-    expander_for: Callable[[Array], Expander]
+    coordinates: RowView
+    loader_for: Callable[[Array], Load]
     columns: Columns
     indices: Array
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.latent), len(self.indices)
+        return len(self.coordinates), len(self.indices)
 
     @property
     def categories(self) -> table_files.Categories:
         return self.columns.categories_among(self.indices)
 
-    @property
-    def shared_latent(self) -> NpyFile:
-        """Workers read their rows from the disk, rather than each task carrying a copy."""
-        return NpyFile(self.work.scratch / "latent.npy", (len(self.latent), self.latent.shape[1]))
+    def expand_for(self, indices: Array) -> Expand:
+        return self.loader_for(indices)()
 
 
 def export_samples(
     pool: Engine,
-    latent: RowView,
-    expander_for: Callable[[Array], Expander],
+    coordinates: RowView,
+    loader_for: Callable[[Array], Load],
     columns: Columns,
     indices: Array,
     path: str | os.PathLike[str],
@@ -71,17 +73,17 @@ def export_samples(
     resume: bool = False,
     marks: Sequence[str] = (),
 ) -> None:
-    """Write the columns `indices` of the rows `latent`, in the format that the suffix of `path` names.
+    """Write the columns `indices` of the rows with these `coordinates`, in the format that the suffix of `path` names.
 
     Tiles depend on the shape alone, so any engine, and a resumed export, gives the same bits.
     """
     suffix = Path(path).suffix.lower()
-    _check_request(path, suffix, len(latent), len(indices))
+    _check_request(path, suffix, len(coordinates), len(indices))
     recognise = zarr_group.recognise_export if suffix == ".zarr" else _recognise_file
     with workspace(path, pool.once, recognise, resume=resume, overwrite=overwrite, marks=marks) as work:
-        work.agree(run=fingerprint, rows=digest(latent.selection), columns=digest(indices))
+        work.agree(run=fingerprint, rows=digest(coordinates.selection), columns=digest(indices))
         if not work.finished:
-            _WRITERS[suffix](_Job(pool, work, latent, expander_for, columns, indices))
+            _WRITERS[suffix](_Job(pool, work, coordinates, loader_for, columns, indices))
 
 
 def _check_request(path: str | os.PathLike[str], suffix: str, rows: int, width: int) -> None:
@@ -101,15 +103,15 @@ def _recognise_file(path: Path) -> Identity | None:
 
 
 def _to_zarr(job: _Job) -> None:
-    arrays, coordinates = arrange(job.columns, job.indices, len(job.latent), zarr_group.node_name)
+    arrays, axes = arrange(job.columns, job.indices, len(job.coordinates), zarr_group.node_name)
     _prepare(job, sum(array.stored_bytes for array in arrays))
-    job.work.agree(arrays=[*(array.name for array in arrays), *coordinates])
-    job.pool.once(zarr_group.create_arrays, job.work.result, arrays, coordinates, job.work.identity)
+    job.work.agree(arrays=[*(array.name for array in arrays), *axes])
+    job.pool.once(zarr_group.create_arrays, job.work.result, arrays, axes, job.work.identity)
     strips: list[Strip] = []
     for array in arrays:
         if array.texts:
             job.pool.once(
-                zarr_group.write_texts, job.work.result, array, job.expander_for(array.indices.ravel()), job.latent
+                zarr_group.write_texts, job.work.result, array, job.expand_for(array.indices.ravel()), job.coordinates
             )
             continue
         for at, box in array.boxes().items():
@@ -123,7 +125,7 @@ def _to_zarr(job: _Job) -> None:
 
 def _to_netcdf(job: _Job) -> None:
     job.pool.once(_check_room, job, 8 * job.shape[0] * job.shape[1])
-    job.pool.once(write_netcdf, job.work.result, job.columns, job.indices, job.latent, job.expander_for, _LABEL)
+    job.pool.once(write_netcdf, job.work.result, job.columns, job.indices, job.coordinates, job.expand_for, _LABEL)
 
 
 def _to_npy(job: _Job) -> None:
@@ -133,14 +135,14 @@ def _to_npy(job: _Job) -> None:
 
 def _to_csv(job: _Job) -> None:
     rows, width = job.shape
-    trial = job.expander_for(job.indices[:CHUNK_COLUMNS])(job.latent[:8])
+    trial = job.expand_for(job.indices[:CHUNK_COLUMNS])(job.coordinates[:8])
     # Every band of rows needs the whole basis, so a wide export is expanded by strips of columns first.
     wide = width > CHUNK_COLUMNS
     _prepare(job, int((len(table_files.csv_lines(trial)) / trial.size + 8 * wide) * rows * width))
     if wide:
         values_of: Callable[[slice], Array] = _fill_npy(job, job.work.scratch / "values.npy", "Expanding").read
     else:
-        values_of = partial(_expand, job.expander_for(job.indices), job.shared_latent)
+        values_of = partial(_expand, job.expand_for(job.indices), job.coordinates)
 
     file = table_files.CsvFile(job.work.result, job.work.scratch / "bands.json")
     done = job.pool.once(file.start, table_files.csv_header(job.columns.headings(job.indices), job.categories))
@@ -160,10 +162,10 @@ def _to_table(write: Callable[..., None], bytes_per_value: int, job: _Job) -> No
     job.pool.once(_check_room, job, bytes_per_value * rows * width)
 
     def bands() -> Iterator[Array]:
-        expand, pieces = job.expander_for(job.indices), slices(rows, max(512, _TILE_VALUES // width))
+        expand, pieces = job.expand_for(job.indices), slices(rows, max(512, _TILE_VALUES // width))
         for done, piece in enumerate(pieces):
             progress.report(_LABEL, done, len(pieces))
-            yield expand(job.latent[piece])
+            yield expand(job.coordinates[piece])
         progress.report(_LABEL, len(pieces), len(pieces))
 
     job.pool.once(write, job.work.result, job.columns.headings(job.indices), bands(), job.categories)
@@ -180,13 +182,14 @@ _WRITERS: dict[str, Callable[[_Job], None]] = {
 
 
 def _prepare(job: _Job, size: int) -> None:
-    def prepare() -> None:
-        _check_room(job, size + 8 * len(job.latent) * job.latent.shape[1])
-        job.shared_latent.create()
-        for rows in slices(len(job.latent), _TILE_VALUES // max(1, job.latent.shape[1])):
-            job.shared_latent.write(rows.start, 0, job.latent[rows])
-
-    job.pool.once(prepare)
+    """Check the disk, and see that workers can read their rows from it, rather than each task carrying a copy."""
+    rows = job.coordinates
+    is_readable = isinstance(rows.source, StoredArray) and isinstance(rows.rows, range) and rows.rows.step == 1
+    job.pool.once(_check_room, job, size + (not is_readable) * rows.dtype.itemsize * math.prod(rows.shape))
+    if not is_readable:
+        height = max(1, _TEXT_VALUES // max(1, rows.shape[1]))
+        copy = StoredArray(job.work.scratch / "coordinates", rows.shape, rows.dtype.name, height, ("sample", "axis"))
+        job.coordinates = RowView(job.pool.once(copy.write, rows))
 
 
 def _check_room(job: _Job, size: int) -> None:
@@ -195,15 +198,10 @@ def _check_room(job: _Job, size: int) -> None:
     written = sum(min(entry.st_size, 512 * getattr(entry, "st_blocks", entry.st_size)) for entry in found)
     if size - written > (free := shutil.disk_usage(folder).free):
         raise PlomError(
-            f"Exporting {job.shape[0]:,} rows of {job.shape[1]:,} columns takes {_in_words(size - written)}, "
-            f"and the disk of {job.work.out} has {_in_words(free)} free. Pick fewer with --columns or "
+            f"Exporting {job.shape[0]:,} rows of {job.shape[1]:,} columns takes {size_text(size - written)}, "
+            f"and the disk of {job.work.out} has {size_text(free)} free. Pick fewer with --columns or "
             "--rows, or choose another disk."
         )
-
-
-def _in_words(size: float) -> str:
-    power = min(4, (len(str(int(size))) - 1) // 3)
-    return f"{size / 1000**power:,.1f} {['B', 'kB', 'MB', 'GB', 'TB'][power]}"
 
 
 def _fill_npy(job: _Job, path: Path, label: str) -> NpyFile:
@@ -221,39 +219,35 @@ def _fill(job: _Job, strips: list[Strip], label: str) -> None:
     task_values = min(_TASK_VALUES, job.shape[0] * job.shape[1] // 256)
     items = []
     for target, indices, height in strips:
-        expand, tiles = _Later(job.expander_for, indices), slices(job.shape[0], height)
-        items += [(target, expand, tiles[run]) for run in slices(len(tiles), task_values // (height * len(indices)))]
-    job.pool.map(_write_tiles, items, job.shared_latent, label=label)
+        load, tiles = _LazyLoad(job.loader_for, indices), slices(job.shape[0], height)
+        items += [(target, load, tiles[run]) for run in slices(len(tiles), task_values // (height * len(indices)))]
+    job.pool.map(_write_tiles, items, job.coordinates, label=label)
 
 
 @dataclass
-class _Later:
-    """An expander that is made when its task starts, or is sent, and so is freed when the task ends."""
+class _LazyLoad:
+    """A `Load` that is made only when its task starts or is sent, so that few are in memory at a time."""
 
-    expander_for: Callable[[Array], Expander]
+    loader_for: Callable[[Array], Load]
     indices: Array
 
-    def __call__(self) -> Expander:
-        return self.expander_for(self.indices)
+    def __call__(self) -> Expand:
+        return self.loader_for(self.indices)()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial, (_itself, self())
+        return partial, (self.loader_for(self.indices),)
 
 
-def _itself(expander: Expander) -> Expander:
-    return expander
-
-
-def _write_tiles(item: tuple[ZarrStrip | NpyStrip, Callable[[], Expander], list[slice]], latent: NpyFile) -> None:
-    target, make_expander, tiles = item
+def _write_tiles(item: tuple[ZarrStrip | NpyStrip, Load, list[slice]], coordinates: RowView) -> None:
+    target, load, tiles = item
     if tiles := [rows for rows in tiles if not target.has(rows)]:
-        expand = make_expander()
+        expand, own = load(), coordinates.part(slice(None))  # threads would replace each other's chunk
         for rows in tiles:
-            target.write(rows, _expand(expand, latent, rows))
+            target.write(rows, expand(own[rows]))
 
 
-def _expand(expand: Expander, latent: NpyFile, rows: slice) -> Array:
-    return expand(latent.read(rows))
+def _expand(expand: Expand, coordinates: RowView, rows: slice) -> Array:
+    return expand(coordinates[rows])
 
 
 def _as_text(rows: slice, values_of: Callable[[slice], Array], categories: table_files.Categories) -> bytes:

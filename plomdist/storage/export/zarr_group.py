@@ -86,13 +86,13 @@ def create_arrays(
         write_atomically(path / key, content.to_bytes())
 
 
-def write_texts(path: Path, array: ExportedArray, expand: Callable[[Array], Array], latent: RowView) -> None:
+def write_texts(path: Path, array: ExportedArray, expand: Callable[[Array], Array], samples: RowView) -> None:
     """Fill the array of a category."""
     import zarr
 
     stored = zarr.open_array(path / array.name, mode="r+")
     for rows in slices(array.rows, array.chunks[0]):
-        stored[rows] = as_texts(expand(latent[rows])[:, 0], array.texts or [])
+        stored[rows] = as_texts(expand(samples[rows])[:, 0], array.texts or [])
 
 
 def _encoded(coordinate: Coordinate) -> tuple[Array, dict[str, Any]]:

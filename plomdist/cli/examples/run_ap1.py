@@ -26,7 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     from plomdist.problems import ap1
-    from plomdist.problems.targets import moments_of, write_targets
+    from plomdist.problems.measured_moments import moments_of, write_targets
 
     training, experiment = ap1.training_set(args.rows, args.seed), ap1.experiment(seed=args.seed)
     names = [f"Q{k + 1}" for k in range(ap1.N_Q)] + [f"W{k + 1}" for k in range(ap1.N_W)]

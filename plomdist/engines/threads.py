@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 from plomdist import progress
-from plomdist.engines.base import Engine, Held, Items, T
 from plomdist.engines.cores import usable_cores
+from plomdist.engines.engine import Engine, Held, Items, T
 from plomdist.engines.sums import PartialSums, Terms
 from plomdist.errors import PlomError
 

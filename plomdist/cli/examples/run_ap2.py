@@ -66,7 +66,7 @@ def run(args: Namespace) -> None:
     import numpy as np
 
     from plomdist.problems import ap2
-    from plomdist.problems.targets import moments_of, write_targets
+    from plomdist.problems.measured_moments import moments_of, write_targets
 
     mesh = ap2.Mesh(tuple(args.mesh)) if args.mesh else ap2.Mesh()
     training_law = _law(ap2.TRAINING_LAW, args.lengths, args.dispersion)
