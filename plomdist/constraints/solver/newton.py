@@ -1,4 +1,4 @@
-"""Newton's method on the multipliers (Eq. 55), with one safeguard: a trust region in Kullback–Leibler's distance."""
+"""Newton's method on the multipliers (Eq. 55), within a trust region in Kullback–Leibler's distance."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -10,9 +10,10 @@ from plomdist.arrays import Array
 CLOSE = 4e-4  # an error that is not worth a further step
 FINE = 0.006  # a smaller error is worth little distance from the data
 _DISTANCE_PRICE = 0.15
-_LEAST_GAIN = 0.02, 0.2  # of the error, that a step must promise: in general, and once the error is fine
+_LEAST_GAIN = 0.01, 0.2  # of the error, that a step must promise: in general, and once the error is fine
 _MOST_STEPS = 40
-_MOST_SETBACKS = 4
+_MOST_SETBACKS = 6
+_POOR, _GOOD = 0.2, 0.5  # shares of the promised gain that a step delivers
 
 
 class Point(NamedTuple):
@@ -54,10 +55,16 @@ def iterate(measure: Callable[[Any], Point | None], point: Point, once: Callable
         step, tilt = once(_next_tilt, point, radius)
         if step.error > (1 - _LEAST_GAIN[point.error < FINE] * min(radius, 1)) * point.error:
             break
-        trial = measure(tilt)
-        success = (point.error - trial.error) / (point.error - step.error) if trial else 0
-        radius = min(max(radius, 2 * step.length), 4) if success > 0.5 else step.length / 3 if success < 0.2 else radius
-        setbacks += (success < 0.2) * (1 + (point.error < FINE))
+        trial, promised = measure(tilt), point.error - step.error
+        if trial and point.error > FINE and point.error - trial.error < _POOR * promised:
+            # A long step along weak features upsets the strong ones at second order. A short one restores them.
+            corrected = measure(once(_next_tilt, trial, step.length / 2)[1])
+            trial = corrected if corrected and corrected.error < trial.error else trial
+        success = (point.error - trial.error) / promised if trial else 0
+        if success < _POOR:
+            radius, setbacks = step.length / 3, setbacks + (3 if point.error < FINE else 1)
+        elif success > _GOOD:
+            radius = min(max(radius, 2 * step.length), 4)
         if trial and success > 0:
             points.append(point := trial)
     return points
