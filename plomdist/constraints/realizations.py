@@ -8,7 +8,7 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.checks import numbers
 from plomdist.constraints.base import FARTHEST_MEAN, NO_VARIATION, Constraint, Setting
-from plomdist.constraints.targets import DEFAULT_TOLERANCE, Assessment, Targets
+from plomdist.constraints.targets import DEFAULT_TOLERANCE, Assessment, Targets, within_errors
 from plomdist.errors import ConstraintError, PlomError
 from plomdist.laws.reduced.kde import bandwidths
 from plomdist.linalg import squared_distances
@@ -22,14 +22,13 @@ class Realizations(Constraint):
     """The law resembles `values`, measured rows (realizations, columns) of `columns` (None for all).
 
     Each row gives one target: the mean of a Gaussian bump centred on it equals that over the measured rows.
-    Those means are themselves uncertain, so the default tolerance is half their standard error.
+    Those means are themselves uncertain, so unless a `tolerance` is given, they are met within their standard errors.
     """
 
     def __init__(self, columns: Any, values: Any, *, tolerance: float | None = None, name: str | None = None) -> None:
         super().__init__(columns, DEFAULT_TOLERANCE if tolerance is None else tolerance, name)
         self.values = numbers(f"{self.name}'s values", values, gaps=True)
-        if tolerance is None and self.values.ndim and len(self.values):
-            self.tolerance = max(DEFAULT_TOLERANCE, 0.5 / len(self.values) ** 0.5)
+        self.allows_for_errors = tolerance is None
         self._labels = getattr(values, "columns", None)
 
     def targets(self, setting: Setting) -> Targets:
@@ -47,7 +46,7 @@ class Realizations(Constraint):
         matrix, origin = setting.pool.once(self._principal_axes, setting, indices)
         quantities = setting.quantities(indices, matrix).standardised(origin, np.ones(len(origin)))
         centres = values @ matrix.T - origin
-        bumps = _Bumps.of(centres, quantities(setting.coordinates))
+        bumps = _Bumps.of(centres, quantities(setting.coordinates), self.allows_for_errors)
         distance = np.linalg.norm(centres.mean(axis=0))
         far = (
             f"the measured rows' mean is {distance:.3g} standard deviations from the data's, far outside the data. "
@@ -94,12 +93,14 @@ class _Bumps:
     reach: float
     wanted: Array
     scale: Array
+    error: float  # the targets' standard error, in their scale
 
     @classmethod
-    def of(cls, centres: Array, training: Array) -> "_Bumps":
+    def of(cls, centres: Array, training: Array, allows_for_errors: bool) -> "_Bumps":
         reach = centres.shape[1] * bandwidths(*centres.shape)[0] ** 2
         own, data = (np.exp(-squared_distances(rows, centres) / reach) for rows in (centres, training))
-        return cls(centres, reach, own.mean(axis=0), np.maximum(np.maximum(own.std(axis=0), data.std(axis=0)), 1e-12))
+        scale = np.maximum(np.maximum(own.std(axis=0), data.std(axis=0)), 1e-12)
+        return cls(centres, reach, own.mean(axis=0), scale, allows_for_errors / len(centres) ** 0.5)
 
     def __call__(self, rows: Array) -> Array:
         bumps = (np.exp(-squared_distances(rows, self.centres) / self.reach) - self.wanted) / self.scale
@@ -108,5 +109,7 @@ class _Bumps:
         return np.hstack([bumps, scores, (scores**2 - self.centres.var(axis=0) / unit**2) / 2])
 
     def assess(self, means: Array, count: int) -> Assessment:
-        miss = means[: len(self.wanted)]
-        return Assessment(self.wanted + self.scale * miss, miss, means)
+        gaps, offsets, squares = np.split(means, [len(self.wanted), len(self.wanted) + self.centres.shape[1]])
+        miss = gaps - within_errors(gaps, self.error)
+        residual = np.r_[miss, offsets, squares - within_errors(squares, self.error * 0.5**0.5)]
+        return Assessment(self.wanted + self.scale * gaps, miss, residual)

@@ -108,18 +108,19 @@ def test_realizations_of_some_columns(case):
     assert abs((rows.std(0) - measured.std(0)) / unit).max() < 2 / np.sqrt(2 * 40)  # two standard errors
 
 
-@pytest.mark.parametrize("columns", [2, 6])
-def test_realizations_of_all_columns_meet_the_bumps_means(columns):
+@pytest.mark.parametrize(("columns", "tolerance"), [(2, 0.03), (6, 0.05)])
+def test_realizations_of_all_columns_meet_the_bumps_means(columns, tolerance):
+    """In six dimensions an outlying row's own bump is most of its target, which only copies of it could meet."""
     data, measured = np.split(make("gaussian", 430, columns), [400])
     measured = measured + 0.2 * data.std(0)
-    rows = PLoM().fit(data).sample(10_000, Realizations(None, measured, tolerance=0.03)).to_numpy()
+    rows = PLoM().fit(data).sample(10_000, Realizations(None, measured, tolerance=tolerance)).to_numpy()
     whiten, reach = whitener(data), columns * bandwidths(30, columns)[0] ** 2
 
     def bumps(points):
         return np.exp(-((whiten(points)[:, None] - whiten(measured)) ** 2).sum(axis=2) / reach)
 
     misses = (bumps(rows).mean(0) - bumps(measured).mean(0)) / bumps(measured).std(0)
-    assert np.sqrt((misses**2).mean()) < 0.03
+    assert np.sqrt((misses**2).mean()) < tolerance
 
 
 def test_a_mixture_meets_each_part(case):

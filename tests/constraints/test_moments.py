@@ -70,7 +70,8 @@ def test_ap1(law, seed):
 @pytest.mark.parametrize("family", ["gaussian", "helix", "ap1", "wide"])
 def test_the_datas_own_statistics_change_nothing(family):
     data = make(family)
-    model = PLoM().fit(data)
+    # AP1's tails are so heavy that only the papers' law, which copies them, has the data's spreads to 1%.
+    model = PLoM(law="reduced" if family == "ap1" else "auto").fit(data)
     free = model.sample(40_000)
     held = model.sample(40_000, Moments([0, 1], data[:, :2].mean(0), data[:, :2].std(0, ddof=1)))
     error = 5 / np.sqrt(40_000)

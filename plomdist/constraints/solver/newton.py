@@ -10,7 +10,7 @@ from plomdist.arrays import Array
 CLOSE = 4e-4  # an error that is not worth a further step
 FINE = 0.006  # a smaller error is worth little distance from the data
 _DISTANCE_PRICE = 0.15
-_LEAST_GAIN = 0.01, 0.2  # of the error, that a step must promise: in general, and once the error is fine
+_LEAST_GAIN = 0.01, 0.2  # of the error, that a step must promise and bring: in general, and once the error is fine
 _MOST_STEPS = 40
 _MOST_SETBACKS = 6
 _POOR, _GOOD = 0.2, 0.5  # shares of the promised gain that a step delivers
@@ -61,8 +61,10 @@ def iterate(measure: Callable[[Any], Point | None], point: Point, once: Callable
             corrected = measure(once(_next_tilt, trial, step.length / 2)[1])
             trial = corrected if corrected and corrected.error < trial.error else trial
         success = (point.error - trial.error) / promised if trial else 0
+        if success < _POOR or success * promised < _LEAST_GAIN[0] * point.error:
+            setbacks += 3 if point.error < FINE else 1
         if success < _POOR:
-            radius, setbacks = step.length / 3, setbacks + (3 if point.error < FINE else 1)
+            radius = step.length / 3
         elif success > _GOOD:
             radius = min(max(radius, 2 * step.length), 4)
         if trial and success > 0:
