@@ -81,7 +81,9 @@ def feasible(args):
         learned = PLoM().fit(data).sample(SAMPLES, moments, strict=False)
         rows, met = learned.to_numpy(), learned.diagnostics.converged
         own = rows[:, moments.columns]
-        miss = np.sqrt(np.mean((np.r_[own.mean(0) - moments.mean, own.std(0) - moments.std] / np.tile(moments.std, 2)) ** 2))
+        miss = np.sqrt(
+            np.mean((np.r_[own.mean(0) - moments.mean, own.std(0) - moments.std] / np.tile(moments.std, 2)) ** 2)
+        )
         tails = np.quantile(rows, [0.01, 0.99], axis=0)
         is_wild = (abs(tails - np.clip(tails, data.min(0), data.max(0))) > 2 * np.ptp(data, axis=0) + 1e-9).any()
         is_wrong = miss > 0.031 or is_wild or len(np.unique(rows, axis=0)) < 0.5 * SAMPLES
@@ -104,7 +106,7 @@ def ap1(args):
 
 
 def measurement(args):
-    """150 runs, and 5 sensors (or every output) with noise of 15% of their spread. Errors are in the inputs' spreads."""
+    """150 runs, and up to 5 sensors with noise of 15% of their spread. Errors are in the inputs' spreads."""
     found = []
     for problem, rng, runs, model in models(args, rows=150):
         prior = problem.draw(40_000, rng)
@@ -151,7 +153,9 @@ SECTIONS = {section.__name__: section for section in (tilts, feasible, ap1, meas
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of {', '.join(SECTIONS)} (default: all)")
-    parser.add_argument("--draws", type=int, default=5, help="of each simulator's training set; four times as many of AP1")
+    parser.add_argument(
+        "--draws", type=int, default=5, help="of each simulator's training set; four times as many of AP1"
+    )
     parser.add_argument("--count", type=int, default=200, help="of random problems; half as many specimens")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     arguments = parser.parse_args()

@@ -10,6 +10,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from plomdist.arrays import Array
+from plomdist.constraints.quantities import Quantities
 from plomdist.constraints.solver.closed_form import has_closed_form, product_means
 from plomdist.constraints.solver.pilot import Solution
 from plomdist.constraints.solver.tilt import Batch, Sampler, Tilt
@@ -33,6 +34,7 @@ class Delivery:
     whitening: Whitening
     training: Array  # whitened
     limits: Array  # (3, scalars): the data's least and greatest values, and their standard deviations
+    bent_cells: Quantities | None  # in standard scores: the coordinates do not show their means and spreads
     stored: StoredArray | None
     marks: Path | None  # a prefix of the files that record finished batches
 
@@ -65,6 +67,9 @@ class Delivery:
             "cloud": total.astype(np.float64),
             "beyond": np.stack([(beyond > 0).sum(axis=0), beyond.sum(axis=0)]),
         }
+        if self.bent_cells:
+            cells = self.bent_cells(rows)
+            sums["cells"] = np.stack([cells.sum(axis=0), (cells**2).sum(axis=0)])
         return (
             sums
             if self.is_in_closed_form

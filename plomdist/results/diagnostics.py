@@ -32,7 +32,7 @@ class Diagnostics:
     correction: float
     successive_correlation: float
     mean_shift: float
-    spread_ratios: list[float]  # the narrowest and the widest, over all directions
+    spread_ratios: list[float]  # the narrowest and the widest, over all directions and a warped field's cells
     chains: int  # the batches, each one task
     tether: float = 0.0  # this and the next five are the papers' law's
     temperature: float = 1.0
@@ -62,6 +62,8 @@ class Diagnostics:
         variances = fit.whitening.variances[: len(moment) - 1]
         kept = np.r_[variances > variances[0] * 1e-3 * bool(len(fit.basis.scalars)), True]
         mean, covariance = mean_and_covariance(moment[np.ix_(kept, kept)])
+        shifts, squares = sums.get("cells", np.zeros((2, 0))) / moment[-1, -1]
+        ratios = np.sqrt(abs(np.r_[np.linalg.eigvalsh(covariance), squares - shifts**2]))
         settings: dict[str, Any] = solution.sampler.generator.law.settings
         return cls(
             converged=not complaints,
@@ -83,8 +85,8 @@ class Diagnostics:
             concentration=float(1 + (moment[:-1, :-1].trace() - 2 * sums["likeness"]) / sums["origins"]),
             correction=solution.correction,
             successive_correlation=_successive_correlation(sums),
-            mean_shift=float(np.linalg.norm(mean)),
-            spread_ratios=np.sqrt(abs(np.linalg.eigvalsh(covariance)[[0, -1]])).tolist(),
+            mean_shift=float(abs(shifts).max(initial=np.linalg.norm(mean))),
+            spread_ratios=[float(ratios.min()), float(ratios.max())],
             chains=batches,
             constrained_runs=_constrained_runs(targets),
             notes=notes,

@@ -8,6 +8,7 @@ import numpy as np
 
 from plomdist import limits
 from plomdist.arrays import slices
+from plomdist.constraints.quantities import Quantities
 from plomdist.constraints.solver.closed_form import has_closed_form
 from plomdist.constraints.solver.pilot import FARTHEST_MOVE, HELD_NUMBERS, Pilot, Solution
 from plomdist.constraints.solver.posterior import PosteriorLaw, posterior_law
@@ -30,6 +31,7 @@ from plomdist.storage.workspace import Workspace
 _PILOT_ROWS = 30_000
 _LARGEST_CORRECTION = 0.05
 _UNUSUAL, _UNLIKE = 1e-3, 1e-6  # chances of a specimen's readings: to be noted, and to be refused
+_WATCHED = 100  # cells of a warped field whose delivered means and spreads are reported
 _MUCH_BEYOND = 0.1  # the share of a column's samples outside the data's range
 
 
@@ -179,9 +181,27 @@ class SamplingJob:
             whitening,
             whitening.apply(fit.coordinates),
             np.stack([low, high, np.where(std > 0, std, np.inf)]),
+            self._bent_cells(),
             stored,
             work.scratch / "batch" if work else None,
         )
+
+    def _bent_cells(self) -> Quantities | None:
+        """The standard scores of some cells that are not linear in the coordinates, if there are constraints."""
+        basis, named = self.fit.basis, [part.quantities.columns[:_WATCHED] for part in self.request.targets]
+        if not named:
+            return None
+        spaced = np.linspace(0, len(self.fit.columns) - 1, _WATCHED).astype(np.int64)
+        indices = np.setdiff1d(np.concatenate([spaced, *named]), basis.scalars)
+        if not len(indices) or self.fit.columns.failure:
+            return None
+        modes = basis.take(indices)
+        # Where one row makes the data's spread, a ratio to it means nothing.
+        is_resolved = modes.high - modes.low < 0.8 * modes.std * len(self.fit.coordinates) ** 0.5
+        kept = (modes.is_warped | self.shaping.covers(indices)) & is_resolved
+        if not kept.any():
+            return None
+        return Quantities.picked(basis, self.shaping, indices[kept]).standardised(modes.mean[kept], modes.std[kept])
 
     def _complain(self, complaints: list[str]) -> None:
         self.complaints += complaints
@@ -196,7 +216,8 @@ def _advice(solution: Solution) -> str:
             f"Together the targets pull the law over {FARTHEST_MOVE:g} standard deviations from the data. Check them "
             "against the data's correlations, or add simulations nearer to them."
         )
+    has_bent_cells = any(part.quantities.terms for part in solution.sampler.system.targets)
     return (
         "These targets cannot be met together: they contradict one another, or a relation or a bound that all the "
         "data obey. Correct or drop some, raise their tolerance, or add simulations near them."
-    )
+    ) + " If a field may change its sign, say so with bounds={field: (None, None)}." * has_bent_cells

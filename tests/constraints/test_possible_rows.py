@@ -99,8 +99,8 @@ def test_measured_rows_are_not_followed_into_their_noise(rng):
     model = PLoM().fit(data)
     rows, free = (model.sample(10_000, known).to_numpy() for known in (Realizations([0, 2], data[:25, ::2] * 1.05), []))
     np.testing.assert_allclose(rows.std(0), data.std(0), rtol=0.3)
-    misfits = [values[:, 2] - values[:, 0] / values[:, 1] for values in (rows, free)]
-    assert misfits[0].std() == pytest.approx(misfits[1].std(), rel=0.3)
+    misfits = [np.quantile(abs(values[:, 2] - values[:, 0] / values[:, 1]), [0.5, 0.9]) for values in (rows, free)]
+    np.testing.assert_allclose(*misfits, rtol=0.3)
 
 
 def test_few_samples_report_what_they_hold(rng):
@@ -154,3 +154,11 @@ def test_a_target_against_a_fields_guessed_sign_is_refused_with_a_remedy_that_wo
         PLoM().fit(data).sample(10_000, Moments(120, -0.05))
     learned = PLoM(bounds={range(400): (None, None)}).fit(data).sample(10_000, Moments(120, -0.05))
     assert learned.mean(120) == pytest.approx(-0.05, abs=0.02)
+
+
+def test_targets_off_the_manifold_are_met_only_with_a_word_on_how_far(rng):
+    x = rng.normal(size=300)
+    model = PLoM(inputs=0).fit(np.c_[x, x + 0.1 * rng.normal(size=300)])
+    learned = model.sample(10_000, Moments([0, 1], [x.mean() - 0.2, x.mean() + 0.2]))
+    assert learned.diagnostics.mean_shift == pytest.approx(4, rel=0.15)  # 0.4 off the line, whose scatter is 0.1
+    assert "stray from what their inputs imply" in str(learned.quality)

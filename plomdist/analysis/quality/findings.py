@@ -40,7 +40,7 @@ def findings_of(figures: Figures) -> list[Finding]:
     """The gravest first."""
     # Constraints are meant to change the columns' laws, so only a free run is held to the data's.
     free = [_quantiles, _spreads, _correlations, _blur, _failures]
-    likeness = [_rare_events, _pull] if figures.diagnostics.constraints else free
+    likeness = [_extrapolation, _rare_events, _pull] if figures.diagnostics.constraints else free
     checks = [_convergence, _agreement, _rules, *likeness, _separation, _truncation, _range, _chains, _novelty, _rows]
     found = [finding for check in [*checks, _unchecked] for finding in check(figures)]
     return sorted(found, key=lambda finding: _LEVELS.index(finding.level))
@@ -89,6 +89,12 @@ def _convergence(figures: Figures) -> Iterator[Finding]:
     elif missed := [part["name"] for part in diagnostics.constraints if part["rms_miss"] > part["tolerance"]]:
         text = f"So few samples miss the tolerance of {', '.join(missed)} by chance. Ask for 10,000 or more."
         yield Finding("caution", "targets", text)
+
+
+def _extrapolation(figures: Figures) -> Iterator[Finding]:
+    """What the sampling said of unusual readings, and of targets beyond the data."""
+    for note in figures.diagnostics.notes:
+        yield Finding("caution", "extrapolation", note)
 
 
 def _rare_events(figures: Figures) -> Iterator[Finding]:

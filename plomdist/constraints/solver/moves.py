@@ -13,6 +13,7 @@ from plomdist.linalg import affine
 
 ALL_AXES = 12  # a longer germ is stretched only along the axes that the features depend on
 _MOST_AXES = 36
+_CLEAR = 4.5  # standard errors
 
 
 def small_move(linear: Array, quadratic: Array) -> Array:
@@ -43,10 +44,13 @@ class FittedQuadratics:
     coefficients: Array  # (p − 1, r)
 
     @classmethod
-    def of(cls, axes: Array, gram: Array, products: Array) -> "FittedQuadratics":
-        """By least squares, from the sums of the terms' products with one another and with the features."""
+    def of(cls, axes: Array, gram: Array, products: Array, squares: Array) -> "FittedQuadratics":
+        """By least squares, from the sums of the terms' products with one another and with the features, and of the
+        features' squares. A term that no feature clearly depends on is dropped, or moves would chase its noise."""
         ridge = 1e-3 * gram[0, 0] * (np.arange(len(gram)) > 0)
-        return cls(axes, np.linalg.solve(gram + np.diag(ridge), products)[1:])
+        coefficients = np.linalg.solve(gram + np.diag(ridge), products)
+        errors = np.sqrt(np.maximum(squares - (coefficients * products).sum(axis=0), 0)) / gram[0, 0]
+        return cls(axes, (coefficients * (abs(coefficients) > _CLEAR * errors).any(axis=1, keepdims=True))[1:])
 
     def jacobian(self) -> Array:
         return self.coefficients.T @ self.coefficients

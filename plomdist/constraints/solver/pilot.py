@@ -11,7 +11,7 @@ from plomdist import progress
 from plomdist.arrays import Array, slices
 from plomdist.constraints.solver.closed_form import ExactQuadratics, has_closed_form, product_means
 from plomdist.constraints.solver.moves import ALL_AXES, FittedQuadratics, hermite_terms, influential_axes
-from plomdist.constraints.solver.newton import CLOSE, FINE, Point, iterate
+from plomdist.constraints.solver.newton import FINE, Point, iterate
 from plomdist.constraints.solver.system import MOST_FEATURES
 from plomdist.constraints.solver.tilt import CANDIDATES, Batch, Sampler, Tilt, with_candidates, with_germs
 from plomdist.engines import Engine
@@ -19,7 +19,7 @@ from plomdist.linalg import affine, matrix_power, mean_and_covariance, second_mo
 
 FARTHEST_MOVE = 10.0  # of the germs' rms along any one axis, in their standard deviations
 HELD_NUMBERS = 30_000_000  # beyond so many, the batches are drawn again at each step
-_MOST_LOST = 0.02  # the share of the weight that the cap may cut off, if weights alone are to meet the targets
+_MOST_LOST = 0.05  # the share of the weight that the cap may cut off, if weights alone are to meet the targets
 _SPAN_NUMBERS = 20_000_000
 
 
@@ -54,32 +54,28 @@ class Pilot:
             self.start, self.correction = (self.start, correction) if law.keeps_moments else (back, 0.0)
 
     def solve(self) -> Solution:
-        """Move the germs towards the targets, and then weight the rows.
+        """The nearest law in Kullback–Leibler's sense, if bounded weights can draw it from the free or the moved law.
 
-        If bounded weights can undo the move and still meet the targets, the move was only a way to draw from the
-        nearest law in Kullback–Leibler's sense. If not, as when no such law exists, they take what the move leaves.
+        If they cannot, as when no such law exists, the moved law stands, and weights take what it leaves.
         """
-        system, law, free = self.sampler.system, self.sampler.generator.law, Tilt(self.standard @ self.start)
+        system, law = self.sampler.system, self.sampler.generator.law
+        free = Solution(self.sampler, self.batches, Tilt(self.standard @ self.start), [], self.correction)
         if not system.weights.any():
-            return Solution(self.sampler, self.batches, free, [], self.correction)
+            return free
         if self.sampler.generator.is_linear and has_closed_form(system.targets) and not law.has_independent_rows:
             return self._by_moves(self._exact_measure())
         if len(system.weights) > MOST_FEATURES or self.tolerance:
-            self.sampler = replace(self.sampler, system=self.pool.once(self._spanned, free))
+            free.sampler = self.sampler = replace(self.sampler, system=self.pool.once(self._spanned, free.tilt))
+        if law.has_independent_rows and (nearest := self._nearest(self._with_candidates(free), undoes_move=False)):
+            return nearest
         moved = self._by_moves(self._sampled_measure())
-        if moved.points[0].error <= CLOSE:
-            return moved
+        drawn = cache(partial(self._with_candidates, moved))
         # A move can only be undone where the germs' density is known.
-        origin = moved if law.has_normal_germs else replace(moved, tilt=free, points=moved.points[:1])
-        if law.has_independent_rows:
-            origin = self._with_candidates(origin)
-            nearest, lost = self._by_weights(origin, undoes_move=law.has_normal_germs)
-            if lost < _MOST_LOST and nearest.error < max(2 * FINE, moved.error):
-                return nearest
+        if law.has_normal_germs and (nearest := self._nearest(drawn(), undoes_move=True)):
+            return nearest
         if moved.error < FINE / 2:
             return moved
-        finished = self._by_weights(origin if law.has_normal_germs else self._with_candidates(moved), undoes_move=False)
-        return min(moved, finished[0], key=lambda solution: solution.error)
+        return min(moved, self._by_weights(drawn(), False, np.inf)[0] or moved, key=lambda solution: solution.error)
 
     def _by_moves(self, measure: Callable[[Array], Point | None]) -> Solution:
         first = measure(self.start)
@@ -96,20 +92,28 @@ class Pilot:
         held = self.pool.hold(with_candidates, self.plain, self.sampler, moved.tilt.move, label="Candidates")
         return replace(moved, batches=held)
 
-    def _by_weights(self, moved: Solution, *, undoes_move: bool) -> tuple[Solution, float]:
-        """And the share of the weight that is lost to the cap."""
+    def _nearest(self, moved: Solution, *, undoes_move: bool) -> Solution | None:
+        """None unless weights meet the targets, and the cap takes next to nothing from them."""
+        solution, lost = self._by_weights(moved, undoes_move, 5 * _MOST_LOST)
+        return solution if solution and lost < _MOST_LOST and solution.error < FINE else None
+
+    def _by_weights(self, moved: Solution, undoes_move: bool, most_lost: float) -> tuple[Solution | None, float]:
+        """And the share of the weight that is lost to the cap. No step may lose over `most_lost`."""
         system, found = self.sampler.system, dict[bytes, dict[str, Array]]()
 
-        def measure(multipliers: Array, undoes_move: bool = undoes_move) -> Point:
+        def measure(multipliers: Array, undoes_move: bool = undoes_move) -> Point | None:
             tilt = Tilt(moved.tilt.move, multipliers, undoes_move)
             sums = self.pool.sum(_weighted_sums, moved.batches, self.sampler, tilt, label=self._label())
             means = found[multipliers.tobytes()] = {name: total / self.count for name, total in sums.items()}
             assessed = system.assess(means["features"], self.count)
-            return Point(multipliers, *assessed, lambda: means["covariance"], multipliers.__add__)
+            point = Point(multipliers, *assessed, lambda: means["covariance"], multipliers.__add__)
+            return point if means["lost"] <= most_lost else None
 
         first = measure(np.zeros(len(system.reduce(system.weights))), False)
-        if undoes_move:  # start from the multipliers whose tilt is most like the move
+        if first and undoes_move:  # start from the multipliers whose tilt is most like the move
             first = measure(self.pool.once(_regression, first.jacobian(), found[first.tilt.tobytes()]["with ratios"]))
+        if not first:
+            return None, np.inf
         points = iterate(measure, first, self.pool.once)
         tilt = Tilt(moved.tilt.move, points[-1].tilt, undoes_move)
         solution = replace(moved, tilt=tilt, points=moved.points[:-1] + points)
@@ -137,7 +141,8 @@ class Pilot:
         def measure(move: Array) -> Point | None:
             sums = self.pool.sum(_moved_sums, self.batches, *shared, move, axes, label=self._label())
             found = self.sampler.system.assess(sums["features"] / self.count, self.count)
-            return self._moved_point(move, found, partial(FittedQuadratics.of, axes, sums["gram"], sums["products"]))
+            fitted = partial(FittedQuadratics.of, axes, sums["gram"], sums["products"], sums["squares"])
+            return self._moved_point(move, found, fitted)
 
         return measure
 
@@ -191,7 +196,7 @@ def _moved_sums(batch: Batch, sampler: Sampler, standard: Array, move: Array, ax
     for tile in slices(len(germs), 2048):
         terms = hermite_terms(germs[tile], axes)
         gram, products = gram + terms.T @ terms, products + terms.T @ features[tile]
-    return {"features": sums, "gram": gram, "products": products}
+    return {"features": sums, "gram": gram, "products": products, "squares": (features**2).sum(0, np.float64)}
 
 
 def _weighted_sums(batch: Batch, sampler: Sampler, tilt: Tilt) -> dict[str, Array]:

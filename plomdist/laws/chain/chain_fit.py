@@ -101,6 +101,6 @@ def _with_matched_links(law: ChainLaw, training: Training) -> ChainLaw:
     variables: Array = np.empty((_TRIAL_ROWS, training.variables.shape[1]), order="F")
     germs, links = law.germs([0], _TRIAL_ROWS // 2), []
     for link, coordinates in law.walk(np.vstack([germs, -germs]), variables):
-        links.append(link.matched(coordinates[:, 0], training.variables[:, link.columns[0]]))
+        links.append(link.matched(coordinates[:, 0], training.variables[:, link.columns[0]], training.open_ends))
         variables[:, link.columns] = links[-1].variables(coordinates)
     return replace(law, links=links)

@@ -62,7 +62,7 @@ class Link:
             return coordinates
         return self.scale.decode(self.matching(coordinates[:, 0]) if self.matching else coordinates[:, 0])[:, None]
 
-    def matched(self, drawn: Array, values: Array) -> "Link":
+    def matched(self, drawn: Array, values: Array, open_ends: bool) -> "Link":
         """With the map from `drawn` coordinates to the law of the rows' `values`, if the noise leaves room for it.
 
         Where the parents all but decide the variable, such a map would only copy the rows' sampling error.
@@ -71,7 +71,7 @@ class Link:
             return self
         scale, ordered = self.scale, np.sort(drawn)
         observed = scale.encode(values)
-        wanted = fit_quantiles(observed, scale.atoms, *scale.ends)
+        wanted = fit_quantiles(observed, scale.atoms, *scale.ends, open_ends=open_ends)
         scores = ndtri((np.arange(len(drawn)) + 0.5) / len(drawn))
         natural = scale.encode(scale.decode(ordered))
         move = np.sqrt(np.mean((wanted(scores) - natural) ** 2)) / observed.std()
