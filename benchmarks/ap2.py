@@ -148,7 +148,7 @@ def time_learning(folder: Path, seed: int, repeats: int) -> None:
         disk = sum(file.stat().st_size for file in out.rglob("*") if file.is_file())
     print(f"plomdist learn, 2 cores {min(ours):7.1f} s")
     ratio = min(ours) / min(theirs)
-    print(f"One published iteration {min(theirs):7.1f} s    ratio {ratio:.2f} (goal: 1 or less)")
+    print(f"One published iteration {min(theirs):7.1f} s    ratio {ratio:.2f} (goal: 0.4 or less)")
     print(f"Peak memory             {max(peaks) / 1e9:7.2f} GB   (goal: under 1)")
     print(f"Result on disk          {disk / 1e9:7.2f} GB   (goal: under 1)")
 

@@ -53,13 +53,6 @@ def best_time(action: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
-def product_rate(cores: int = CORES) -> float:
-    """Operations per second of NumPy's float32 matrix product, one on each core."""
-    square = np.ones((2048, 2048), np.float32)
-    with plomdist.open_engine(cores) as pool:
-        return cores * 2 * 2048**3 / best_time(lambda: pool.map(lambda _: square @ square, range(cores)), 5)
-
-
 def show_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     for row in [header, ["---"] * len(header), *rows]:
         cells = (
@@ -101,6 +94,7 @@ def run_on(engine: str, workers: int, script: str, *arguments: object) -> tuple[
 class Inputs:
     folder: Path
     tables: Sequence[Path] = ()
+    release: Path | None = None  # a checkout of an earlier version
 
     def own_tables(self) -> dict[str, Array]:
         sources = {path.name: plomdist.read(path).source for path in self.tables}
@@ -117,3 +111,8 @@ class Inputs:
             experiment = ap2.experiment(self.path("experiment.zarr"))
             write_targets(self.path("targets.csv"), moments_of(np.asarray(experiment)))
         return self.path("training.zarr")
+
+    def ap2_model(self) -> Path:
+        """A store of its fit."""
+        plomdist.PLoM(1e-3).fit(self.ap2(), store=self.path("model.zarr"), resume=True)
+        return self.path("model.zarr")

@@ -18,6 +18,7 @@ import plomdist
 from plomdist.arrays import slices
 from plomdist.data.columns import Columns
 from plomdist.storage.export.writing import export_samples
+from plomdist.storage.row_view import RowView
 
 
 def rates(size: int, job: Callable[[int], Any]) -> str:
@@ -59,12 +60,14 @@ def time_export(path: Path, rows: int, width: int) -> None:
     latent, basis = random.standard_normal((rows, 20), np.float32), random.standard_normal((width, 20))
 
     def export(threads: int) -> None:
-        def expander(indices: Any) -> Any:
-            return lambda block: block.astype(float) @ basis[indices].T
+        def loader(indices: Any) -> Any:
+            return lambda: lambda block: block.astype(float) @ basis[indices].T
 
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
         with plomdist.open_engine(threads) as pool:
-            export_samples(pool, latent, expander, Columns.unnamed(width), np.arange(width), path, fingerprint="")
+            export_samples(
+                pool, RowView(latent), loader, Columns.unnamed(width), np.arange(width), path, fingerprint=""
+            )
 
     print(f"export {path.suffix:8} {rows:7} x {width:6} {rates(8 * rows * width, export)}")
 
