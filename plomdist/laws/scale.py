@@ -5,8 +5,39 @@ from dataclasses import dataclass
 import numpy as np
 
 from plomdist.arrays import Array
+from plomdist.laws.quantiles import Quantiles, fit_quantiles
 from plomdist.reduction.domains import Domain
-from plomdist.reduction.warps import Warp, candidate_warps, likeliest_warp
+from plomdist.reduction.warps import Warp, candidate_warps, likeliest_warp, log_likelihood
+
+
+_MANY_DECADES = 1e6
+_FAR_FROM_NORMAL = 0.3  # a gain in the mean log density; the normal scores of a uniform law gain 0.18
+
+
+@dataclass(frozen=True, kw_only=True)
+class RankWarp(Warp):
+    """The normal scores of a logarithm. Values that crowd one end of many decades get room there."""
+
+    shape: Quantiles
+
+    def forward(self, values: Array) -> Array:
+        return np.interp(super().forward(values), self.shape.values, self.shape.scores)
+
+    def inverse(self, warped: Array) -> Array:
+        return super().inverse(self.shape(warped))
+
+    def log_slope(self, values: Array) -> Array:
+        return super().log_slope(values) - self.shape.log_slopes(self.forward(values).clip(-5, 5))
+
+
+def _rank_warps(values: Array, domain: Domain) -> list[Warp]:
+    """One, if the values span many decades and their logarithms are far from normal."""
+    if domain.low != 0 or not 0 < _MANY_DECADES * values.min() < values.max():
+        return []
+    logarithm = Warp(0.0, 0.0, 2 * values.max())
+    ranks = RankWarp(**vars(logarithm), shape=fit_quantiles(logarithm.forward(values)))
+    gain = log_likelihood(ranks, values) - log_likelihood(logarithm, values)
+    return [ranks] if gain > _FAR_FROM_NORMAL * len(values) else []
 
 
 @dataclass(frozen=True)
@@ -26,7 +57,7 @@ class Scale:
         if len(domain.levels):
             return cls(domain, domain.levels, Warp(), 0.0, 1.0, (0.0, len(domain.levels) - 1.0))
         free = values[~np.isin(values, domain.atoms)]
-        warp = warp or likeliest_warp(free, domain.low, domain.high)
+        warp = warp or [*_rank_warps(free, domain), likeliest_warp(free, domain.low, domain.high)][0]
         warped = warp.forward(free)
         centre, spread = warped.mean(), warped.std() or 1.0
         ends = np.array([domain.low, domain.high])
@@ -41,7 +72,8 @@ class Scale:
     def candidates(cls, values: Array, domain: Domain) -> list["Scale"]:
         if len(domain.levels):
             return [cls.of(values, domain)]
-        warps = candidate_warps(values[~np.isin(values, domain.atoms)], domain.low, domain.high)
+        free = values[~np.isin(values, domain.atoms)]
+        warps = candidate_warps(free, domain.low, domain.high) + _rank_warps(free, domain)
         return [cls.of(values, domain, warp) for warp in warps]
 
     @property

@@ -46,6 +46,7 @@ def find_domain(values: Array, low: float, high: float, continuous: bool) -> Dom
         return Domain(low, high, distinct, whole=whole)
     piled = counts >= max(4, 0.02 * len(values), 6 * np.median(counts))
     piled |= (counts >= 2 * np.median(counts)) & ((distinct == low) | (distinct == high))
+    piled |= (np.median(counts) == 1) & (distinct == 0) & (0 in (low, high))  # else no logarithm could be taken
     piled &= (not continuous) | (distinct == low) | (distinct == high)
     if (~piled).sum() < 3:
         return Domain(low, high, distinct, whole=whole) if not continuous else Domain(low, high)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plomdist.arrays import Array
+from plomdist.reduction.domains import Domain
 
 _SPARE_ROWS = 10
 _LOOSEST = 0.02  # of the largest term's spread, however coarsely the data were rounded
@@ -66,6 +67,27 @@ class Shares(Relation):
         return np.column_stack([left[:, -1], pieces]) / self.coefficients
 
 
+@dataclass(frozen=True)
+class Derivation(Relation):
+    """A relation whose first member keeps its bounds and its repeated values, which rounding errors would miss."""
+
+    marks: Array  # those values, sorted
+    slack: float  # the rows' own greatest departure from the relation
+
+    @classmethod
+    def of(cls, relation: Relation, table: Array, domain: Domain) -> "Derivation":
+        values = table[:, relation.members[0]]
+        marks = np.unique(np.r_[domain.low, domain.high, [] if domain.is_continuous else values])
+        slack = 2 * abs(relation.derive(table) - values).max() + 1e-14 * abs(values).max()
+        return cls(**vars(relation), marks=marks, slack=slack)
+
+    def derive(self, table: Array) -> Array:
+        values = super().derive(table)
+        above = np.searchsorted(self.marks, values).clip(1, len(self.marks) - 1)
+        nearest = self.marks[above - (values - self.marks[above - 1] < self.marks[above] - values)]
+        return np.where(abs(values - nearest) <= self.slack, nearest, values)
+
+
 def rounding_errors(table: Array) -> Array:
     """(k,) rms error of each column, judging by the digits that its values have."""
     errors = np.empty(table.shape[1])
@@ -73,7 +95,8 @@ def rounding_errors(table: Array) -> Array:
         values = column[abs(column) > 1e-200]
         decades = 10.0 ** np.floor(np.log10(abs(values)))
         steps = [np.full(len(values), 10.0**-digits) for digits in range(1, 11)]
-        steps += [decades * 10.0**-digits for digits in range(2, 11)]
+        if 2 * len(np.unique(values)) > len(values):  # a few short values that recur are exact
+            steps += [decades * 10.0**-digits for digits in range(2, 11)]
         fitting = [step for step in steps if (abs(values / step - np.rint(values / step)) < 1e-4).all()]
         fitting = [step for step in fitting if len(values) and step.mean() < abs(values).max()]
         with np.errstate(over="ignore"):
@@ -82,6 +105,21 @@ def rounding_errors(table: Array) -> Array:
         floor = abs(column).max() * (1e-7 if single else 1e-14)
         errors[place] = abs(column).max() * 1e-14 if (values == np.rint(values)).all() else max([floor, *sizes])
     return errors
+
+
+def find_constant_sum(table: Array, errors: Array) -> Relation | None:
+    """The longest run of neighbouring columns that are never negative and have a constant sum.
+
+    Least squares would miss the terms that are smaller than the others' rounding, as a flame's trace species are.
+    """
+    sums = np.pad(np.where(table.min(axis=0) >= 0, table, 0)[:_SPARE_ROWS].cumsum(axis=1), ((0, 0), (1, 0)))
+    is_near = np.ptp(sums[:, None] - sums[:, :, None], axis=0) <= _LOOSEST * (sums[0] - sums[0, :, None])
+    for start, stop in sorted(np.argwhere(np.triu(is_near, 3)), key=lambda run: run[0] - run[1]):
+        terms, allowed = table[:, start:stop], 2 * float(np.linalg.norm(errors[start:stop]))
+        spreads = terms.std(axis=0)
+        if terms.min() >= 0 and terms.sum(axis=1).std() <= min(allowed, spreads.max() / _GAP**2):
+            return _tidy(table, np.arange(start, stop)[spreads > 0], np.ones((spreads > 0).sum()), allowed)
+    return None
 
 
 def find_relation(table: Array, column: int, others: list[int], errors: Array) -> Relation | None:

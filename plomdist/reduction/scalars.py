@@ -8,8 +8,9 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.errors import PlomError
 from plomdist.reduction.domains import Domain, find_domain, presses_on_zero
-from plomdist.reduction.relations import Relation, Shares, find_relation, rounding_errors
+from plomdist.reduction.relations import Derivation, Relation, Shares, find_constant_sum, find_relation, rounding_errors
 
+_FEWEST_ROWS = 12
 _MOST_ROWS = 2000  # on which relations are sought; all rows must then obey them
 
 
@@ -195,8 +196,13 @@ def _with_relations(table: Array, domains: list[Domain], declared: Declared) -> 
     some = table[:: 1 + len(table) // _MOST_ROWS]
     errors, inputs = rounding_errors(some), set(() if declared.inputs is None else declared.inputs.tolist())
     scalars, free, grouped = Scalars(list(domains), np.array(varying, np.int64)), list[int](), set[int]()
-    for column in sorted(usable, key=lambda column: (column not in inputs, not len(domains[column].levels))):
-        relation = find_relation(some, column, free, errors) if np.ptp(some[:, column]) else None
+    total = find_constant_sum(np.where(np.isin(np.arange(len(domains)), usable), some, 0), errors)
+    terms = total.members.tolist() if total and len(some) >= _FEWEST_ROWS else []
+    for column in sorted(usable, key=lambda at: (at not in terms, at not in inputs, not len(domains[at].levels))):
+        if column in terms:
+            relation = total if set(terms) == {*free, column} else None
+        else:
+            relation = find_relation(some, column, free, errors) if np.ptp(some[:, column]) else None
         free += [column] if np.ptp(some[:, column]) else []
         if relation is None or not _holds_everywhere(relation, table, some):
             continue
@@ -210,9 +216,9 @@ def _with_relations(table: Array, domains: list[Domain], declared: Declared) -> 
             scalars.shares.append(Shares.of(relation, table))
         else:
             relation = relation.led_by(_most_dependent(relation, values, domains, grouped | inputs))
-            scalars.derived.append(relation)
             lead = relation.members[0]
             own = domains[lead]
+            scalars.derived.append(Derivation.of(relation, table, own))
             low, high = own.levels[[0, -1]] if len(own.levels) else (own.low, own.high)
             scalars.domains[lead] = Domain(low, high, whole=own.whole)
         grouped = {int(member) for group in [*scalars.one_hot, *scalars.shares] for member in group.members}

@@ -73,12 +73,17 @@ def candidate_warps(values: Array, low: float = -np.inf, high: float = np.inf) -
     return warps
 
 
+def log_likelihood(warp: Warp, values: Array) -> float:
+    """Up to a constant, if the warped values are Gaussian."""
+    return float(warp.log_slope(values).sum() - len(values) * np.log(warp.forward(values).std()))
+
+
 def likeliest_warp(values: Array, low: float = -np.inf, high: float = np.inf) -> Warp:
     """The candidate under which the values are likeliest as Gaussian. A bend must beat the line clearly."""
     inside = values[(values > low) & (values < high)]
     warps = candidate_warps(values, low, high)
     if len(inside) < 3 or not np.ptp(inside):
         return warps[0]
-    scores = [warp.log_slope(inside).sum() - len(inside) * np.log(warp.forward(inside).std()) for warp in warps]
+    scores = [log_likelihood(warp, inside) for warp in warps]
     scores[0] += 2
     return warps[int(np.argmax(scores))]

@@ -9,6 +9,7 @@ from plomdist.arrays import Array
 from plomdist.engines import Engine
 from plomdist.laws.base import Training
 from plomdist.laws.chain.chain_law import ChainLaw
+from plomdist.laws.chain.combinations import find_combinations, fit_combinations
 from plomdist.laws.chain.dependence import independent_groups
 from plomdist.laws.chain.inputs import find_inputs
 from plomdist.laws.chain.link_fit import FittedLink, Plan, fit_link
@@ -26,8 +27,10 @@ _MOST_JOINED = 64  # residuals of later components are drawn apart
 
 
 def fit_chain_law(training: Training, pool: Engine) -> ChainLaw:
-    scales, inputs, plans = pool.once(_plan, training)
+    scales, inputs, combined, plans = pool.once(_plan, training)
     fitted = pool.map(_fit_link, plans, training, scales, inputs, label="Regressions")
+    if len(combined):
+        fitted.insert(0, fit_combinations(combined, training.variables[training.drawn_rows][:, combined]))
     links, germs = [part.link for part in fitted], np.hstack([part.germs for part in fitted])
     owners = np.concatenate([link.columns[: len(link.sizes)] for link in links])
     # A kernel density would blur an input for the sake of a tiny residual, so those are partitioned apart.
@@ -48,12 +51,19 @@ def fit_chain_law(training: Training, pool: Engine) -> ChainLaw:
         germ_size=len(owners) + sum(mixture.selectors for mixture, _ in mixtures),
         score=float(np.mean(score)),
         inputs=np.array([place for place in inputs if place not in decided], np.int64),
-        groups=[np.sort(owners[group]) for group in groups],
+        groups=_joined([owners[group] for group in groups], combined),
         links=links,
         scales=scales,
         mixtures=[(group, mixture) for group, (mixture, _) in zip(several, mixtures, strict=True)],
     )
     return pool.once(_with_matched_links, law, training.take(training.drawn_rows))
+
+
+def _joined(groups: list[Array], members: Array) -> list[Array]:
+    """With all the groups that hold some of `members` made one."""
+    touched = [group for group in groups if np.isin(group, members).any()]
+    apart = [group for group in groups if not np.isin(group, members).any()]
+    return [np.sort(group) for group in ([np.concatenate(touched)] if touched else []) + apart]
 
 
 def _fit_link(plan: Plan, training: Training, scales: list[Scale], inputs: list[int]) -> FittedLink:
@@ -64,8 +74,8 @@ def _fit_link(plan: Plan, training: Training, scales: list[Scale], inputs: list[
     return FittedLink(link, germs[training.drawn_rows], log_densities[training.drawn_rows])
 
 
-def _plan(training: Training) -> tuple[list[Scale], list[int], list[Plan]]:
-    """The scales of all possible parents, the inputs, and the links in their order."""
+def _plan(training: Training) -> tuple[list[Scale], list[int], Array, list[Plan]]:
+    """The scales of all possible parents, the inputs, the columns drawn as combinations, and the links in order."""
     variables, n_scalars, n_components = training.variables, len(training.domains), len(training.variances)
     domains = training.domains + [Domain()] * min(n_components, _PARENT_COMPONENTS)
     scales = [Scale.of(values, domain) for values, domain in zip(variables.T, domains, strict=False)]
@@ -75,24 +85,28 @@ def _plan(training: Training) -> tuple[list[Scale], list[int], list[Plan]]:
     found = find_inputs(drawn[:, : n_scalars + 5], n_scalars) if training.inputs is None else training.inputs
     inputs, screen, most = found.tolist(), Screen(coordinates, len(scales)), int(np.clip(len(variables) / 25, 2, 8))
 
+    combined = find_combinations(variables[:, :n_scalars]) if training.inputs is None and n_scalars > 1 else found[:0]
+    inputs, fixed = [place for place in inputs if place not in combined], combined.tolist()
+
     plans = []
     for count, place in enumerate(inputs):
         parents = screen.parents(np.array([place]), [], inputs[:count], most) if count else []
         # Many pairs of inputs are tried, so a weak dependence is left to the stricter test of the partition.
         is_strong = parents and screen.explained(place, parents) > 20 / len(variables)
-        plans.append(Plan(np.array([place]), inputs[:count][-_MOST_INPUTS:] if is_strong else [], []))
-    outputs = screen.order(inputs, [place for place in range(n_scalars) if place not in inputs])
+        others = screen.parents(np.array([place]), [], fixed, most) if fixed else []
+        plans.append(Plan(np.array([place]), inputs[:count][-_MOST_INPUTS:] if is_strong else [], others))
+    outputs = screen.order(fixed + inputs, [place for place in range(n_scalars) if place not in fixed + inputs])
     starts = [n_scalars + start for start in _BAND_STARTS if start < n_components]
     bands: list[Array] = [
         np.arange(start, stop, dtype=np.int64) for start, stop in pairwise([*starts, variables.shape[1]])
     ]
     given = inputs if training.inputs is not None or len(inputs) <= _MOST_INPUTS else []
-    earlier = [place for place in inputs if place not in given]
+    earlier = [place for place in fixed + inputs if place not in given]
     for columns in [np.array([place], np.int64) for place in outputs] + bands:
         others = screen.parents(columns[:8], given, earlier, most if given else 2 * most) if earlier else []
         plans.append(Plan(columns, given, others))
         earlier += [place for place in columns.tolist() if place < len(scales)]
-    return scales, inputs, plans
+    return scales, found.tolist(), combined, plans
 
 
 def _with_matched_links(law: ChainLaw, training: Training) -> ChainLaw:

@@ -86,8 +86,10 @@ class Link:
         # Few knots in the tails of the draws, where they are sparse.
         at = np.linspace(-3, 3, 41)
         knots = np.quantile(ordered, ndtr(at))
-        reach = np.ptp(knots) / 6 * 1e3
-        places = np.interp(wanted.scores, np.r_[-1e3, at, 1e3], np.r_[knots[0] - reach, knots, knots[-1] + reach])
+        # Stray draws, where the parents are extrapolated, must not land far out in the wanted law's tails.
+        slopes = np.maximum(abs(ordered[[0, -1]] - knots[[0, -1]]) / (scores[-1] - 3), np.ptp(knots) / 6)
+        ends = knots[[0, -1]] + 1e3 * slopes * [-1, 1]
+        places = np.interp(wanted.scores, np.r_[-1e3, at, 1e3], np.r_[ends[0], knots, ends[1]])
         return replace(self, matching=Quantiles(places, wanted.values))
 
 

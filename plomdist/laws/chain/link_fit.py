@@ -56,7 +56,7 @@ class _Regression:
 
 def fit_link(plan: Plan, training: Training, scales: list[Scale]) -> FittedLink:
     values, first = training.variables[:, plan.columns], plan.columns[0]
-    scale = scales[first] if first < len(training.domains) else None
+    scale = scales[first] if len(plan.columns) == 1 and first < len(scales) else None
     best = None
     for parents in [plan.inputs] * bool(plan.inputs) + [plan.inputs + plan.others] * bool(plan.others):
         predictors = np.hstack([scales[place].as_predictor(training.variables[:, place]) for place in parents])
