@@ -8,18 +8,15 @@ from plomdist.arrays import Array
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
 from plomdist.laws.base import Law, Training
-from plomdist.laws.chain.chain_fit import fit_chain_law
+from plomdist.laws.choice import LEARNED_LAWS, choose_law
 from plomdist.laws.failing import FailingLaw, chance_of_failing, fit_failing_law
-from plomdist.laws.local import fit_local_law
 from plomdist.laws.reduced.diffusion import DiffusionBasis
 from plomdist.laws.reduced.reduced_law import PaperSettings, fit_reduced_law
 from plomdist.laws.weighting import with_weights
 from plomdist.reduction.domains import dithered, without_repeats
 from plomdist.reduction.scalars import Declared, Scalars, find_scalars
 
-# The laws that `law="auto"` compares. Each takes a `Training` and an engine, and gives None where it does not apply.
-RIVALS = {"regression": fit_chain_law, "kernels": fit_local_law}
-LAWS = ("auto", "reduced", *RIVALS)
+LAWS = ("auto", "reduced", *LEARNED_LAWS)
 
 
 def check_law(law: str, *, has_weights: bool, has_failures: bool, has_suggested: bool) -> None:
@@ -39,22 +36,13 @@ def check_law(law: str, *, has_weights: bool, has_failures: bool, has_suggested:
 class Generator:
     law: Law
     scalars: Scalars
-    scores: dict[str, float] = field(default_factory=dict)  # of the laws that were compared
+    reason: str = ""  # why this law, if several were compared
     failing: FailingLaw | None = None  # the law itself, before any weights, if runs may fail
 
     @property
     def is_linear(self) -> bool:
         """Whether a row's coordinates are its germ."""
         return self.law.is_linear and not self.scalars.domains
-
-    @property
-    def reason(self) -> str:
-        """Why this law, of those compared."""
-        rivals = {name: score for name, score in self.scores.items() if name != self.law.name}
-        if not rivals:
-            return "held-out rows lie in the span of the others, and no other law applies"
-        gains = [f"{self.law.score - score:.2f} above that under {name}" for name, score in rivals.items()]
-        return f"held-out rows' mean log density is {' and '.join(gains)}"
 
     def chance_of_failing(self, coordinates: Array) -> Array:
         """(M,) for rows with these inputs."""
@@ -110,15 +98,10 @@ class Recipe:
             is_known = self.diffusion and not scalars.domains and len(self.diffusion.vectors) == n_rows
             diffusion = self.diffusion if is_known else None
             return Generator(fit_reduced_law(training, self.paper, diffusion, self.timing, pool), scalars)
-        has_inputs = (training.inputs is not None and len(training.inputs)) or self.suggested is not None
-        names = [self.law] if self.law in RIVALS else ["regression"] if has_inputs else list(RIVALS)
-        laws = [law for name in names if (law := RIVALS[name](training, pool))]
-        if not laws:
-            raise PlomError(
-                f'law="{self.law}" needs 2 to 12 continuous columns or components, and eight rows for each. '
-                "Leave law at its default."
-            )
-        return Generator(max(laws, key=lambda law: law.score), scalars, {law.name: law.score for law in laws})
+        if self.law in LEARNED_LAWS:
+            return Generator(LEARNED_LAWS[self.law](training, pool), scalars)
+        law, reason = choose_law(training, pool)
+        return Generator(law, scalars, reason)
 
     def loosened(self, places: Array) -> "Recipe":
         """With no guess about the scalars at these places, and with tails that reach beyond the rows' edges."""

@@ -29,14 +29,14 @@ class Mixture:
     """
 
     centres: Array  # (J, d), sorted for the selection
-    roots: Array  # (1 or J, d, d), symmetric
+    roots: Array  # (1 or J, k, d)
 
     @property
     def selectors(self) -> int:
         return min(self.centres.shape[1], _MOST_SELECTORS) if len(self.centres) > 1 else 0
 
     def rows(self, noise: Array, selectors: Array) -> Array:
-        """(M, d) from standard normal `noise` (M, d) and `selectors` (M, self.selectors)."""
+        """(M, d) from standard normal `noise` (M, k) and `selectors` (M, self.selectors)."""
         start, count = np.zeros(len(noise), np.int64), np.full(len(noise), len(self.centres))
         for axis, shares in enumerate(ndtr(selectors.T)):
             slabs = _slab_count(len(self.centres), self.selectors) if axis + 1 < self.selectors else count
@@ -45,7 +45,10 @@ class Mixture:
             start, count = start + first, last - first
         if len(self.roots) == 1:
             return self.centres[start] + noise @ self.roots[0]
-        return self.centres[start] + np.einsum("mi,mij->mj", noise, self.roots[start])
+        rows = self.centres[start]
+        for along, roots in zip(noise.T, self.roots.swapaxes(0, 1), strict=True):
+            rows += along[:, None] * roots[start]
+        return rows
 
 
 def fit_mixture(rows: Array) -> tuple[Mixture, Array]:
@@ -71,7 +74,7 @@ def fit_mixture(rows: Array) -> tuple[Mixture, Array]:
         share *= 1 if neighbours else (scores.shape[1] / len(some)) ** (2 / (rows.shape[1] + 4))
         centres, covariances = _kernels(some, *_neighbourhoods(some, neighbours), share)
     centres, covariances = _keeping_moments(centres, covariances, len(rows))
-    order = _selection_order(centres @ root)
+    order = selection_order(centres @ root)
     roots = matrix_power(root @ covariances @ root, 0.5, 0)
     mixture = Mixture(mean + centres[order] @ root, roots[order] if len(roots) > 1 else roots)
     return mixture, scores[best] - np.linalg.slogdet(root)[1]
@@ -140,7 +143,7 @@ def _slab_count(centres: int, selectors: int) -> int:
     return max(1, int(centres ** (1 / selectors)))
 
 
-def _selection_order(centres: Array) -> Array:
+def selection_order(centres: Array) -> Array:
     """Into slabs along the first principal axis, each of those into slabs along the second, and so on."""
     selectors = min(centres.shape[1], _MOST_SELECTORS)
     along = centres @ np.linalg.eigh(centres.T @ centres)[1][:, ::-1]

@@ -39,6 +39,15 @@ class Quantiles:
         scores[tied] = ndtri(low + (high - low) * rng.random(tied.sum()))
         return np.clip(scores, -5, 5)
 
+    def from_draws(self, ordered: Array) -> "Quantiles":
+        """The rising map that gives this law to a few thousand sorted draws of another."""
+        at = np.linspace(-3, 3, 41)
+        knots, last = np.quantile(ordered, ndtr(at)), ndtri(1 - 0.5 / len(ordered))
+        # Stray draws, as from a regression that extrapolates, must not land far out in the tails.
+        slopes = np.maximum(abs(ordered[[0, -1]] - knots[[0, -1]]) / (last - 3), np.ptp(knots) / 6)
+        ends = knots[[0, -1]] + _FAR * slopes * [-1, 1]
+        return Quantiles(np.interp(self.scores, np.r_[-_FAR, at, _FAR], np.r_[ends[0], knots, ends[1]]), self.values)
+
     def log_slopes(self, scores: Array) -> Array:
         right = np.searchsorted(self.scores, scores, "right")
         rise, run = self.values[right] - self.values[right - 1], self.scores[right] - self.scores[right - 1]

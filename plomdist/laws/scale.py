@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import softmax
 
 from plomdist.arrays import Array
 from plomdist.laws.quantiles import Quantiles, fit_quantiles
@@ -10,6 +11,8 @@ from plomdist.reduction.domains import Domain
 from plomdist.reduction.warps import Warp, candidate_warps, likeliest_warp, log_likelihood
 
 
+_SCORES = np.linspace(-4.5, 4.5, 181)
+_WEIGHTS = softmax(-(_SCORES**2) / 2)
 _MANY_DECADES = 1e6
 _FAR_FROM_NORMAL = 0.3  # a gain in the mean log density; the normal scores of a uniform law gain 0.18
 
@@ -102,6 +105,25 @@ class Scale:
         if domain.whole:
             return np.clip(np.rint(values) + 0.0, np.ceil(domain.low), np.floor(domain.high))
         return np.clip(values, domain.low, domain.high, out=values)
+
+    def quantiles(self, values: Array, *, open_ends: bool = False) -> Quantiles:
+        """The law of the values' coordinates.
+
+        The inverse warp magnifies its tail, which is drawn in until the values' spread is within 1.5 standard errors.
+        """
+        coordinates, side = self.encode(values), np.sign(self.warp.reach)
+        shape = fit_quantiles(coordinates, self.atoms, *self.ends, open_ends=open_ends)
+        knee = np.quantile(coordinates, 0.5 + 0.47 * side)
+        if open_ends or self.warp.power == 1 or (side * (self.atoms - knee) > 0).any():
+            return shape
+        shares = values / self.warp.reach
+        squares, beyond = (shares - shares.mean()) ** 2, side * np.maximum(side * (shape.values - knee), 0)
+        for cut in np.arange(0, 0.8, 0.1):
+            tamed = Quantiles(shape.scores, shape.values - cut * beyond)
+            drawn = self.decode(tamed(_SCORES)) / self.warp.reach
+            if _WEIGHTS @ (drawn - _WEIGHTS @ drawn) ** 2 < squares.mean() + 1.5 * squares.std() / len(values) ** 0.5:
+                break
+        return tamed
 
     def log_slopes(self, values: Array) -> Array:
         """Of `encode`, for a continuous variable."""

@@ -59,12 +59,17 @@ class Shares(Relation):
         pieces, left = terms[:, :-1], np.cumsum(terms[:, ::-1], axis=1)[:, -2::-1]
         return np.divide(pieces, left, out=np.where(pieces > 0, self.certain, 0), where=left > 0)
 
-    def shares(self, odds: Array) -> Array:
-        """(rows, members), the inverse of `odds`."""
+    def shares(self, odds: Array, caps: Array) -> Array:
+        """(rows, members), the inverse of `odds`. What exceeds a member's cap goes to those that have room."""
         leaves = np.where(odds < self.certain, 1 / (1 + odds), 0)
         left = np.cumprod(np.column_stack([np.full(len(odds), self.constant), leaves]), axis=1)
         pieces = left[:, :-1] * np.where(odds < self.certain, odds * leaves, 1)
-        return np.column_stack([left[:, -1], pieces]) / self.coefficients
+        terms = np.column_stack([left[:, -1], pieces])
+        if np.isfinite(caps).any():
+            terms = np.minimum(terms, caps * self.coefficients)
+            room = np.minimum(terms, caps * self.coefficients - terms)
+            terms += room * ((self.constant - terms.sum(axis=1)) / np.maximum(room.sum(axis=1), 1e-300))[:, None]
+        return terms / self.coefficients
 
 
 @dataclass(frozen=True)
@@ -95,15 +100,17 @@ def rounding_errors(table: Array) -> Array:
         values = column[abs(column) > 1e-200]
         decades = 10.0 ** np.floor(np.log10(abs(values)))
         steps = [np.full(len(values), 10.0**-digits) for digits in range(1, 11)]
-        if 2 * len(np.unique(values)) > len(values):  # a few short values that recur are exact
-            steps += [decades * 10.0**-digits for digits in range(2, 11)]
+        steps += [decades * 10.0**-digits for digits in range(2, 11)]
         fitting = [step for step in steps if (abs(values / step - np.rint(values / step)) < 1e-4).all()]
         fitting = [step for step in fitting if len(values) and step.mean() < abs(values).max()]
         with np.errstate(over="ignore"):
             single = (values.astype(np.float32) == values).all()
         sizes = [np.sqrt((step**2).mean() / 12) for step in fitting]
         floor = abs(column).max() * (1e-7 if single else 1e-14)
-        errors[place] = abs(column).max() * 1e-14 if (values == np.rint(values)).all() else max([floor, *sizes])
+        is_coarse = len(np.unique(column)) <= min(len(column) / 4, 1 / _LOOSEST)  # levels, which are not rounded
+        errors[place] = max([floor, *([] if is_coarse else sizes)])
+        if (values == np.rint(values)).all():
+            errors[place] = abs(column).max() * 1e-14
     return errors
 
 

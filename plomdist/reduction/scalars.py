@@ -115,7 +115,9 @@ class Scalars:
         for group in self.one_hot:
             table[:, group.members] = table[:, group.members[1:2]] == np.arange(len(group.members))
         for group in self.shares:
-            table[:, group.members] = group.shares(table[:, group.members[1:]])
+            own = [self.domains[member] for member in group.members]
+            caps = np.array([domain.high if domain.high in domain.atoms else np.inf for domain in own])
+            table[:, group.members] = group.shares(table[:, group.members[1:]], caps)
         for relation in reversed(self.derived):
             values = relation.derive(table)
             table[:, relation.members[0]] = np.rint(values) if self.domains[relation.members[0]].whole else values

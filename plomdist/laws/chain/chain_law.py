@@ -11,6 +11,9 @@ from plomdist.laws.chain.link import Link
 from plomdist.laws.mixture import Mixture
 from plomdist.laws.scale import Scale
 
+_LEADING = 5
+_SMALL_ERROR = 0.02
+
 
 @dataclass(frozen=True, kw_only=True)
 class ChainLaw(Law):
@@ -19,6 +22,13 @@ class ChainLaw(Law):
     links: list[Link]
     scales: list[Scale]  # in which each variable serves as a parent
     mixtures: list[tuple[Array, Mixture]]  # residuals that depend on one another, with their joint law
+
+    @property
+    def is_nearly_exact(self) -> bool:
+        """Whether most of the leading outputs follow from the inputs alone, as a simulator's do."""
+        outputs = [link for link in self.links if link.columns[0] not in self.inputs][:_LEADING]
+        errors = [link.unexplained if np.isin(link.parents, self.inputs).all() else 1 for link in outputs]
+        return bool(errors and np.median(errors) < _SMALL_ERROR)
 
     def lift(self, germs: Array) -> Array:
         variables = np.empty((len(germs), sum(len(link.columns) for link in self.links)), order="F")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 
 from plomdist.arrays import Array
 from plomdist.laws.quantiles import Quantiles, fit_quantiles
@@ -71,7 +71,7 @@ class Link:
             return self
         scale, ordered = self.scale, np.sort(drawn)
         observed = scale.encode(values)
-        wanted = fit_quantiles(observed, scale.atoms, *scale.ends, open_ends=open_ends)
+        wanted = scale.quantiles(values, open_ends=open_ends)
         scores = ndtri((np.arange(len(drawn)) + 0.5) / len(drawn))
         natural = scale.encode(scale.decode(ordered))
         move = np.sqrt(np.mean((wanted(scores) - natural) ** 2)) / observed.std()
@@ -83,14 +83,7 @@ class Link:
         )
         if move > self.unexplained * (5 if is_off else 0.75):
             return self
-        # Few knots in the tails of the draws, where they are sparse.
-        at = np.linspace(-3, 3, 41)
-        knots = np.quantile(ordered, ndtr(at))
-        # Stray draws, where the parents are extrapolated, must not land far out in the wanted law's tails.
-        slopes = np.maximum(abs(ordered[[0, -1]] - knots[[0, -1]]) / (scores[-1] - 3), np.ptp(knots) / 6)
-        ends = knots[[0, -1]] + 1e3 * slopes * [-1, 1]
-        places = np.interp(wanted.scores, np.r_[-1e3, at, 1e3], np.r_[ends[0], knots, ends[1]])
-        return replace(self, matching=Quantiles(places, wanted.values))
+        return replace(self, matching=wanted.from_draws(ordered))
 
 
 def with_residuals(link: Link, predicted: Array, held_out: Array, freedom: Array) -> tuple[Link, Array, Array]:

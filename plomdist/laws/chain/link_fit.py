@@ -10,7 +10,6 @@ from plomdist.arrays import Array
 from plomdist.laws.base import Training
 from plomdist.laws.chain.inputs import held_out_errors
 from plomdist.laws.chain.link import Link, with_residuals
-from plomdist.laws.quantiles import fit_quantiles
 from plomdist.laws.regression.covariance import Covariance, spread_rows
 from plomdist.laws.regression.evidence import choose_covariance
 from plomdist.laws.regression.predictor import Predictor
@@ -24,6 +23,7 @@ _MOST_TUNED_COLUMNS = 8
 _DECIDED = 0.03  # an rms error, in spreads, that further parents are not worth trying to lower
 _IMPUTATIONS = 12
 _FEWEST_SEEN = 15
+_FEW_HIDDEN = 0.04  # a share of rows on a pile that hardly sways a regression
 
 
 class Plan(NamedTuple):
@@ -85,7 +85,7 @@ def _fit_root(columns: Array, values: Array, scale: Scale | None, open_ends: boo
     if scale is None:
         return FittedLink(*with_residuals(link, 0 * values, values, np.ones_like(values)))
     coordinates = scale.encode(values[:, 0])
-    shape = fit_quantiles(coordinates, scale.atoms, *scale.ends, open_ends=open_ends)
+    shape = scale.quantiles(values[:, 0], open_ends=open_ends)
     germs = shape.scores_of(coordinates, np.random.default_rng(columns.tolist()))
     log_densities = _log_slopes(scale, values) - shape.log_slopes(germs)
     return FittedLink(replace(link, sizes=np.ones(1), shapes=[shape]), germs[:, None], log_densities)
@@ -110,7 +110,7 @@ def _regress(parents: list[int], predictors: Array, values: Array, scale: Scale 
     best = fitted(scale, _smoother(predictors, _encode(scale, values)))
     if (rival := min((fitted(each, best.smoother) for each in scales), key=lambda fit: fit.loss)).loss < best.loss:
         best = fitted(rival.scale, _smoother(predictors, rival.coordinates))
-    if best.scale and len(best.scale.atoms):
+    if best.scale and np.isin(best.coordinates, best.scale.atoms).mean() > _FEW_HIDDEN:
         rng, (low, high) = np.random.default_rng(0), _hidden_ranges(best.scale, best.coordinates)
         seen = (low == high)[:, 0]
         if _FEWEST_SEEN <= seen.sum() < len(seen):  # the rows beside a pile show best how the response runs into it
