@@ -67,7 +67,7 @@ def share_missed(law: Law, training: Training) -> tuple[float, float]:
     drawn = np.column_stack([np.interp(*column) for column in knots])
     to_row = np.partition(squared_distances(sizes * scores, sizes * scores), 1, axis=1)[:, 1:2]
     to_sample = squared_distances(sizes * scores, sizes * drawn).reshape(len(rows), _TRIALS, -1).min(axis=2)
-    return float(np.mean(to_sample > to_row + 1e-9)), 0.5 + 1.5 / np.sqrt(len(rows))
+    return float(np.mean(to_sample > to_row + 1e-9)), 0.5 + 1.15 / np.sqrt(len(rows))
 
 
 def _importances(training: Training) -> Array:

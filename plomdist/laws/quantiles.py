@@ -17,6 +17,7 @@ _FAR = 1e3
 _BUMPS = np.linspace(-2.5, 2.5, 11)
 _RIDGES = (100.0, 10.0, 1.0, 0.1)  # on the bumps
 _MOST_SPACINGS = 400
+_MISFIT = 1.1  # Kolmogorov's statistic, which a curve that was fitted to the values stays well below
 _GAP = 25  # times the spacings on both sides
 
 
@@ -65,7 +66,7 @@ def fit_quantiles(
     pieces = _split_at_gaps(np.sort(values[~is_atom]))
     points, counts = np.unique([*values[is_atom], *(x for p in pieces if _is_tiny(p) for x in p)], return_counts=True)
     pieces = [piece for piece in pieces if not _is_tiny(piece)]
-    curves = [_confined(_smooth_curve(piece, open_ends), piece, low, high) for piece in pieces]
+    curves = [_confined(_curve(piece, open_ends), piece, low, high) for piece in pieces]
     if len(curves) == 1 and not len(points):
         scores, knots = _GRID, curves[0]
     else:
@@ -102,8 +103,25 @@ def _split_at_gaps(ordered: Array) -> list[Array]:
     return np.split(ordered, np.searchsorted(ordered, distinct[6:-5][gaps]))
 
 
+def _curve(ordered: Array, open_ends: bool) -> Array:
+    """The quantiles of sorted values on the grid of scores.
+
+    Where values crowd towards a point, as a reaction's do towards completion, no smooth curve fits. Then it is
+    the broken line through them.
+    """
+    count, smooth = len(ordered), _smooth_curve(ordered, open_ends)
+    shares = ndtr(np.interp(ordered, smooth, _GRID))
+    below, up_to = (np.searchsorted(ordered, ordered, side) / count for side in ("left", "right"))
+    if np.maximum(below - shares, shares - up_to).max() < _MISFIT / count**0.5:
+        return smooth
+    scores = ndtri((np.arange(count) + 0.625) / (count + 0.25))
+    line, inner = np.interp(_GRID, scores, ordered), max(count // 50, 1)
+    slopes = (ordered[[0, -1]] - ordered[[inner, -1 - inner]]) / (scores[[0, -1]] - scores[[inner, -1 - inner]])
+    slopes = np.maximum(slopes, ordered.std() * open_ends)
+    return line + slopes[0] * np.minimum(_GRID - scores[0], 0) + slopes[1] * np.maximum(_GRID - scores[-1], 0)
+
+
 def _smooth_curve(ordered: Array, open_ends: bool) -> Array:
-    """The quantiles of sorted values on the grid of scores."""
     count = len(ordered)
     ranks = _chosen_ranks(count)
     scores, knots = ndtri((ranks + 0.625) / (count + 0.25)), ordered[ranks]

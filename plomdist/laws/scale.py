@@ -14,12 +14,13 @@ from plomdist.reduction.warps import Warp, candidate_warps, likeliest_warp, log_
 _SCORES = np.linspace(-4.5, 4.5, 181)
 _WEIGHTS = softmax(-(_SCORES**2) / 2)
 _MANY_DECADES = 1e6
+_LONG_TAILS = 50  # the range, over that between the quartiles
 _FAR_FROM_NORMAL = 0.3  # a gain in the mean log density; the normal scores of a uniform law gain 0.18
 
 
 @dataclass(frozen=True, kw_only=True)
 class RankWarp(Warp):
-    """The normal scores of a logarithm. Values that crowd one end of many decades get room there."""
+    """The normal scores of a plain warp, which give room to values that crowd a small part of their range."""
 
     shape: Quantiles
 
@@ -34,12 +35,16 @@ class RankWarp(Warp):
 
 
 def _rank_warps(values: Array, domain: Domain) -> list[Warp]:
-    """One, if the values span many decades and their logarithms are far from normal."""
-    if domain.low != 0 or not 0 < _MANY_DECADES * values.min() < values.max():
+    """One, if the values span many decades, or have very long tails, and stay far from normal under a plain warp."""
+    quartiles = np.quantile(values, [0.25, 0.75])
+    if domain.low == 0 and 0 < _MANY_DECADES * values.min() < values.max():
+        plain = Warp(0.0, 0.0, 2 * values.max())
+    elif np.isinf([domain.low, domain.high]).all() and 0 < _LONG_TAILS * np.ptp(quartiles) < np.ptp(values):
+        plain = candidate_warps(values)[0]
+    else:
         return []
-    logarithm = Warp(0.0, 0.0, 2 * values.max())
-    ranks = RankWarp(**vars(logarithm), shape=fit_quantiles(logarithm.forward(values)))
-    gain = log_likelihood(ranks, values) - log_likelihood(logarithm, values)
+    ranks = RankWarp(**vars(plain), shape=fit_quantiles(plain.forward(values)))
+    gain = log_likelihood(ranks, values) - log_likelihood(plain, values)
     return [ranks] if gain > _FAR_FROM_NORMAL * len(values) else []
 
 
