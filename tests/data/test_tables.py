@@ -165,6 +165,7 @@ def test_words_are_categories_or_labels(table):
         data.columns.encode([0], ["Viscous"])
     for old, new, message in (
         ("4,v2,viscous", "4,v2,Viscous", "Spell them alike"),
+        ("4,v2,viscous", "4,v2,viscous.", "Spell them alike"),
         ("4,v2,viscous", "4,v2,", "line 6"),
     ):
         with pytest.raises(PlomError, match=message):
@@ -196,6 +197,25 @@ def test_failed_runs_as_words_or_empty_cells(table):
     assert read(data, rows="20:").failed.tolist() == (load[20:] > 0.7).tolist()
     with pytest.raises(PlomError, match=r"'load' .* line 2\. .*no output"):
         table(text.replace("\n0.1,", "\n,"), na_values="collapse", missing="failed")
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("load,drift,shear\n0.5,collapse,collapse\n0.7,collapse,collapse\n", "{0}.25,1.5,{0}.75\n"),
+        ("material,drift\nsteel,NaN\nsteel,\n", "{1},{0}.75\n"),
+    ],
+)
+def test_the_first_runs_may_fail_and_empty_lines_are_no_runs(table, head, row):
+    text = head + "".join(row.format(i, ["steel", "oak"][i % 2]) for i in range(8)) + ",,\n"
+    data = table(text, na_values="collapse", missing="failed")
+    assert data.columns.names == [*head.split()[0].split(","), "failed"]
+    assert data.failed.tolist() == [True] * 2 + [False] * 8
+
+
+def test_named_runs_that_failed_are_no_title_and_no_footnote(table):
+    text = rows_of([[f"run{i}", i / 7 if 1 < i < 9 else ""] for i in range(11)], "run,drift\n") + "Source: test 4\n"
+    assert "4 of 11 rows" in table(text, missing="drop-rows").notes[-1]
 
 
 def test_weights(table):

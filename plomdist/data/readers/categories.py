@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 
@@ -103,7 +104,7 @@ def _refuse_unlike_categories(data: Dataset, index: int, counts: Counter[str]) -
         )
     spellings: dict[str, str] = {}
     for text in counts:
-        if (other := spellings.setdefault(text.casefold(), text)) != text:
+        if (other := spellings.setdefault(normalize("NFKC", text).casefold().rstrip(".,;"), text)) != text:
             raise PlomError(
                 f"{where} holds both {other!r} and {text!r}. Spell them alike or, if they differ, give "
                 f"{option('categories', name)}."

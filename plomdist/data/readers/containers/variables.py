@@ -186,7 +186,8 @@ def _decoded(dims: tuple[str, ...], values: Array, attributes: Mapping[str, Any]
     import xarray
 
     stored = xarray.Dataset({"stored": (dims, values, dict(attributes))})
-    return xarray.decode_cf(stored, decode_times=times, decode_coords=False, decode_timedelta=False)["stored"].variable
+    coder = times and xarray.coders.CFDatetimeCoder(time_unit="us")  # nanoseconds end in 2262
+    return xarray.decode_cf(stored, decode_times=coder, decode_coords=False, decode_timedelta=False)["stored"].variable
 
 
 def _unpack(dtype: Any, packing: dict[str, Any], block: Array) -> None:

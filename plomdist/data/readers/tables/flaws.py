@@ -76,7 +76,7 @@ def _flaws(values: Array, texts: dict[int, list[str]], table: Table) -> dict[int
         for column in {filled[0], *named}:
             if _counts_rows(values[:, column], column in named, table.saved and column == filled[0]):
                 flaws[column] = [Flaw("counter")]
-    if names[:2] == ["eval_id", "interface"]:  # Dakota's own columns
+    if names[1:2] == ["interface"] and names[0].endswith("_id"):  # Dakota's own columns
         flaws[0], flaws[1] = [Flaw("counter")], [Flaw("label")]
     return flaws
 

@@ -43,7 +43,9 @@ def find_header(rows: Sequence[Row], options: Options, origin: str) -> tuple[Row
         names = all(i < len(cells) and is_text(cells[i]) for i in numeric)
         if names and all(len(row) < len(cells) or _is_label(row, numeric) for _, row in rows[start:later]):
             start = later + 1
-    while start and _is_incomplete_data(rows[start - 1][1]):
+    data = [cells[:300] for _, cells in rows[start:] if _is_data(cells, numeric)] if start > 1 else []
+    known = {(i, _without_digits(cell)) for cells in data for i, cell in enumerate(cells) if i not in numeric}
+    while start and (_is_incomplete_data(rows[start - 1][1]) or _is_failed_run(rows[:start], numeric, known)):
         start -= 1
     if header == 0:
         return None, start
@@ -70,11 +72,12 @@ def is_unit(cell: str) -> bool:
 def without_footer(rows: list[Row]) -> list[Row]:
     """Notes and totals under the table are not samples."""
     end, width = len(rows), max(len(cells) for _, cells in rows[:20])
-    labels = Counter(cells[0] for _, cells in rows)  # one that is often repeated is a category
+    # A row that starts as several rows of numbers do, with a category or a run's name, is a run that failed.
+    labels = Counter(_without_digits(cells[0]) for _, cells in rows if any(map(is_number, cells)))
     while end > 1:
         cells = [cell for cell in rows[end - 1][1] if cell]
         is_note = width > 1 and is_text(cells[0]) and cells[0][0] != "#" and not any(map(is_number, cells))
-        if not (is_note or _SUMMARY.fullmatch(cells[0])) or labels[cells[0]] > 2:
+        if not (is_note or _SUMMARY.fullmatch(cells[0])) or labels[_without_digits(cells[0])] > 2:
             break
         end -= 1
     return rows[:end]
@@ -126,6 +129,24 @@ def _is_data(cells: list[str], numeric: list[int]) -> bool:
 def _is_incomplete_data(cells: list[str]) -> bool:
     """Such as `nan,nan` or `,2.5,3`, but not the units `-,-` or a year as a title."""
     return not any(map(is_text, cells)) and sum(is_number(cell) or cell.lower() in ("nan", "na") for cell in cells) > 1
+
+
+def _is_failed_run(rows: Sequence[Row], numeric: list[int], known: set[tuple[int, str]]) -> bool:
+    """Whether the last of `rows` is like `0.5,collapse,collapse` or `steel,NaN`, with names above it.
+
+    It has a number where the data have, or a word that is `known` in its column, but for its digits.
+    """
+    *above, (_, cells) = rows
+    has_names = any(all(i < len(own) and is_text(own[i]) for i in numeric) for _, own in above)
+    like_data = any(
+        is_number(cell) if i in numeric else is_text(cell) and (i, _without_digits(cell)) in known
+        for i, cell in enumerate(cells)
+    )
+    return has_names and like_data and not is_comment(cells) and not any(map(is_unit, filter(is_text, cells)))
+
+
+def _without_digits(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)
 
 
 def _is_label(cells: list[str], numeric: list[int]) -> bool:

@@ -73,8 +73,14 @@ def _body(
         return *plain, {}, []
     rows = list(cells.rows(first[0][0], empty=options.keeps_empty_rows and not (options.single_run and header)))
     body = without_footer([row for row in rows if not is_comment(row[1]) and (not header or row[1] != header[1])])
+    decimal = cells.decimal(body, options.decimal)
+    values, texts = _numbers(body, decimal)
+    filled = np.array([set(row) != {"nan"} for _, row in body])
+    absent = np.isnan(values[filled])
+    if options.keeps_empty_rows and not (options.single_run or filled.all()) and (absent & ~absent.all(axis=0)).any():
+        body = list(itertools.compress(body, filled))  # failed runs keep their inputs here, so the rest are gaps
+        values, texts = _numbers(body, decimal)
     lines = [line for line, _ in body]
-    values, texts = _numbers(body, cells.decimal(body, options.decimal))
     return values, lines, texts, sorted({line for line, _ in rows}.difference(lines))
 
 
