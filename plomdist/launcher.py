@@ -31,10 +31,6 @@ def launch() -> Launch:
     return Launch() if in_launched_shell() else _announced()
 
 
-def copies_on_node() -> int:
-    return launch().on_node
-
-
 def in_launched_shell() -> bool:
     """Whether the launcher started a shell, as `srun -n 4 --pty bash` does. What is typed there runs only once."""
     if _announced().copies == 1:

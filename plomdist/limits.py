@@ -5,7 +5,7 @@ from pathlib import Path
 
 from plomdist.checks import size_text
 from plomdist.errors import PlomError
-from plomdist.memory import free_memory
+from plomdist.resources import free_memory
 
 FEWEST_ROWS = 4
 MOST_ROWS = 200_000

@@ -18,7 +18,7 @@ from plomdist.aborting import end_job as end_job
 from plomdist.aborting import own_rank as own_rank
 from plomdist.aborting import running_world
 from plomdist.launcher import in_launched_shell, launch
-from plomdist.memory import room_under_ulimit
+from plomdist.resources import room_under_ulimit
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM)
 _LEAST_BYTES = 700_000_000  # NumPy, SciPy and Numba's compiler, loaded

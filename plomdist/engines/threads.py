@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import Any
 
 from plomdist import progress
-from plomdist.engines.cores import usable_cores
 from plomdist.engines.engine import Engine, Held, Items, T
 from plomdist.engines.sums import PartialSums, Terms
 from plomdist.errors import PlomError
+from plomdist.resources import usable_cores
 
 
 class LocalEngine(Engine):

@@ -27,6 +27,8 @@ Sums = dict[str, Array]
 
 @dataclass(frozen=True)
 class Delivery:
+    """What each task needs in order to draw, measure and write its batch."""
+
     sampler: Sampler
     tilt: Tilt
     count: int  # in all
@@ -40,13 +42,18 @@ class Delivery:
 
     @property
     def is_in_closed_form(self) -> bool:
+        """Whether the features' means follow from the rows' second moment, so that no row's are evaluated."""
         return self.sampler.generator.is_linear and has_closed_form(self.sampler.system.targets)
 
     def rows(self, batch: Batch) -> Array:
         return self.sampler.rows(batch, self.tilt)[: max(self.count - batch.index * self.batch_rows, 0)]
 
     def measure(self, rows: Array) -> Sums:
-        """Sums over the rows. Row i is set against training row i % N, and against row i + N."""
+        """The sums over (rows, D) coordinates from which the diagnostics follow.
+
+        Row i is set against training row i % N for the concentration d², and against row i + N for the
+        correlation between a chain's matrices.
+        """
         latent, n_rows = self.whitening.apply(rows), len(self.training)
         origins, whole = self.training.astype(latent.dtype), len(rows) // n_rows * n_rows
         matrices, rest = latent[:whole].reshape(-1, origins.size), latent[whole:].ravel()
@@ -70,11 +77,9 @@ class Delivery:
         if self.bent_cells:
             cells = self.bent_cells(rows)
             sums["cells"] = np.stack([cells.sum(axis=0), (cells**2).sum(axis=0)])
-        return (
-            sums
-            if self.is_in_closed_form
-            else sums | {"features": self.sampler.system.evaluate(rows, reduced=False)[0]}
-        )
+        if not self.is_in_closed_form:
+            sums["features"] = self.sampler.system.evaluate(rows, reduced=False)[0]
+        return sums
 
 
 def deliver(delivery: Delivery, solution: Solution, later: list[Batch], pool: Engine) -> tuple[Any, Sums]:

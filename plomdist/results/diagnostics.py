@@ -35,7 +35,7 @@ class Diagnostics:
     spread_ratios: list[float]  # the narrowest and the widest, over all directions and a warped field's cells
     chains: int  # the batches, each one task
     tether: float = 0.0  # this and the next five are the papers' law's
-    temperature: float = 1.0
+    temperature: float = 1.0  # other than 1 only in a store of format 1
     time_step: float = 0.0
     damping: float = 0.0
     burn_in: int = 0

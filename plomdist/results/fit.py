@@ -31,7 +31,7 @@ class LawChoice(NamedTuple):
 
 
 def failure_among(scalars: Array, columns: Columns) -> tuple[int, Array] | None:
-    """A recipe's `failure`."""
+    """If runs may fail: the places among `scalars` of the failure's flag, and of the columns that failed runs have."""
     if not columns.failure:
         return None
     is_flag = scalars == columns.failure.flag
@@ -66,6 +66,7 @@ class Fit:
         return vars(self) | {"basis": replace(self.basis, **arrays)}
 
     def generator(self, pool: Engine) -> Generator:
+        """The fitted law, with the rules that its rows obey."""
         if self.fitted_generator is None:
             self.fitted_generator = self.recipe.fit(self.coordinates, pool)
         return self.fitted_generator
@@ -76,6 +77,7 @@ class Fit:
         return int(np.searchsorted(self.basis.scalars, self.columns.failure.flag)) if self.columns.failure else None
 
     def absent(self, indices: Array) -> Absent:
+        """Which of these columns are masked, and which have no value in a failed row."""
         return Absent(self.columns.masked(indices), self.columns.lost(indices), self.flag)
 
     @cached_property

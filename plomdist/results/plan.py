@@ -23,7 +23,7 @@ class ReductionPlan:
     cells: CellPlan
 
     def check_table(self, table: Array, declarations: Declarations) -> None:
-        """`table` holds the lone columns."""
+        """Refuse a wild value in `table`, which holds the lone columns."""
         for place in np.flatnonzero(~np.isin(self.lone, declarations.vouched)):
             require_tame(table[:, [place]], np.arange(len(table)), self.lone[[place]])
 
@@ -33,6 +33,7 @@ class ReductionPlan:
 
 
 def make_plan(preview: Preview, law: str, declarations: Declarations, weighted: bool) -> ReductionPlan:
+    """Refuses wild values among the previewed cells. With `weighted` rows, the papers' law is never chosen."""
     lone = choose_scalars(preview, declarations)
     judged = ~np.isin(preview.indices, np.r_[lone, declarations.vouched])
     for part in np.unique(preview.parts[judged]):

@@ -31,6 +31,7 @@ _FORMAT_1_NAMES = {"basis": "modes", "training": "training_coordinates", "latent
 
 
 def fit_contents(fit: Fit) -> tuple[dict[str, Any], Contents]:
+    """The manifest's entry `model`, and the arrays of a fit."""
     basis, diffusion = fit.basis, fit.recipe.diffusion
     record = {
         "columns": fit.columns.to_json(),
@@ -56,55 +57,55 @@ def fit_contents(fit: Fit) -> tuple[dict[str, Any], Contents]:
     if diffusion:
         contents["diffusion_values"] = diffusion.eigenvalues, ("diffusion_order",)
         contents["diffusion_vectors"] = diffusion.vectors.T, ("diffusion_vector", "training_row")
-    by_column = {"summary": (basis.summary, "statistic"), "modes": (basis.vectors, "component")}
-    for name, (values, axis) in (
-        by_column | ({} if basis.warps is None else {"warps": (basis.warps, "warp_figure")})
-    ).items():
+    by_column = [("summary", basis.summary, "statistic"), ("modes", basis.vectors, "component")]
+    for name, values, axis in by_column + ([] if basis.warps is None else [("warps", basis.warps, "warp_figure")]):
         # A chunk is a block, so that a loaded basis is expanded in the same pieces, to the same bits.
         contents[name] = values if isinstance(values, StoredArray) else (values, ("column", axis), basis.block)
     return record, contents
 
 
 def read_fit(store: Store) -> Fit:
-    record, arrays, settings = store.record["model"], _arrays(store), store.record["identity"]["model settings"]
+    """The inverse of `fit_contents`, for either format. The law is fitted again when it is first needed."""
+    record, arrays = store.record["model"], _arrays(store)
     coordinates, variances = arrays["training_coordinates"].read(), arrays["pca_variances"].read()
-    scalars = arrays["scalars"].read() if "scalars" in arrays else np.zeros(0, np.int64)
-    parts, table = {name: arrays[name].read() for name in _SHAPING_AXES}, arrays["ranges"].read().T
-    ranges = Ranges(np.vstack([table, np.ones(table.shape[1]), np.zeros(table.shape[1])]))
-    # A basis of one chunk is small. In memory, it does not depend on the store staying in place.
-    by_column = [arrays[name] for name in ("summary", "modes", "warps") if name in arrays]
-    summary, modes, *warps = (array if len(array.checksums) > 1 else array.read() for array in by_column)
-    diffusion = None
-    if "diffusion_values" in arrays:
-        vectors = np.ascontiguousarray(arrays["diffusion_vectors"].read().T)
-        diffusion = DiffusionBasis(record["epsilon"], record["n_basis"], arrays["diffusion_values"].read(), vectors)
+    columns, basis = Columns.from_json(record["columns"]), _read_basis(arrays)
     choice = LawChoice("reduced", "format 1 has no other", [], [list(range(coordinates.shape[1]))])
     choice = LawChoice(**record["choice"]) if "choice" in record else choice
-    paper = PaperSettings(**{name: settings[name] for name in PaperSettings.__dataclass_fields__})
-    declared, kept = Declared.from_json(record.get("declared", {})), coordinates.shape[1] - len(scalars)
-    columns, weights = Columns.from_json(record["columns"]), arrays["weights"].read() if "weights" in arrays else None
-    return Fit(
-        columns,
-        coordinates,
-        Basis(summary, modes, arrays["modes"].chunk_rows, warps[0] if warps else None, scalars),
-        variances,
-        Shaping(ranges=ranges, ceilings=parts["levels"], scalars=scalars, **parts).with_nearest_levels(),
-        Recipe(
-            choice.law,
-            declared,
-            variances[:kept],
-            paper,
-            diffusion,
-            weights=weights,
-            failure=failure_among(scalars, columns),
-            suggested=np.isin(np.arange(len(coordinates)), record["suggested"]) if record.get("suggested") else None,
-        ),
-        choice,
-        record["notes"],
-        record["origin"],
-        record["fingerprint"],
-        record.get("data_marks", record["origin"].split(" + ")),
+    settings = store.record["identity"]["model settings"]
+    recipe = Recipe(
+        choice.law,
+        Declared.from_json(record.get("declared", {})),
+        variances[: coordinates.shape[1] - len(basis.scalars)],
+        PaperSettings(**{name: settings[name] for name in PaperSettings.__dataclass_fields__}),
+        _read_diffusion(record, arrays),
+        weights=arrays["weights"].read() if "weights" in arrays else None,
+        failure=failure_among(basis.scalars, columns),
+        suggested=np.isin(np.arange(len(coordinates)), record["suggested"]) if record.get("suggested") else None,
     )
+    shaping, marks = _read_shaping(arrays, basis.scalars), record.get("data_marks", record["origin"].split(" + "))
+    about = record["notes"], record["origin"], record["fingerprint"], marks
+    return Fit(columns, coordinates, basis, variances, shaping, recipe, choice, *about)
+
+
+def _read_basis(arrays: dict[str, StoredArray]) -> Basis:
+    """A basis of one chunk is small. In memory, it does not depend on the store staying in place."""
+    by_column = [arrays[name] for name in ("summary", "modes", "warps") if name in arrays]
+    summary, modes, *warps = (array if len(array.checksums) > 1 else array.read() for array in by_column)
+    scalars = arrays["scalars"].read() if "scalars" in arrays else np.zeros(0, np.int64)
+    return Basis(summary, modes, arrays["modes"].chunk_rows, warps[0] if warps else None, scalars)
+
+
+def _read_shaping(arrays: dict[str, StoredArray], scalars: Array) -> Shaping:
+    parts, table = {name: arrays[name].read() for name in _SHAPING_AXES}, arrays["ranges"].read().T
+    ranges = Ranges(np.vstack([table, np.ones(table.shape[1]), np.zeros(table.shape[1])]))
+    return Shaping(ranges=ranges, ceilings=parts["levels"], scalars=scalars, **parts).with_nearest_levels()
+
+
+def _read_diffusion(record: dict[str, Any], arrays: dict[str, StoredArray]) -> DiffusionBasis | None:
+    if "diffusion_values" not in arrays:
+        return None
+    vectors = np.ascontiguousarray(arrays["diffusion_vectors"].read().T)
+    return DiffusionBasis(record["epsilon"], record["n_basis"], arrays["diffusion_values"].read(), vectors)
 
 
 def holds_samples(store: Store) -> bool:
@@ -112,6 +113,7 @@ def holds_samples(store: Store) -> bool:
 
 
 def sample_contents(coordinates: Array | StoredArray, shaping: Shaping, diagnostics: Diagnostics) -> Contents:
+    """The arrays that samples add to a store."""
     return {
         "coordinates": coordinates if isinstance(coordinates, StoredArray) else (coordinates, ("sample", "coordinate")),
         "bends": (shaping.ranges.table.T, ("bounded_column", "bend_figure")),
@@ -121,6 +123,7 @@ def sample_contents(coordinates: Array | StoredArray, shaping: Shaping, diagnost
 
 
 def read_samples(store: Store, fitted: Shaping) -> tuple[Array | StoredArray, Shaping, Diagnostics]:
+    """The inverse of `sample_contents`. `fitted` is the model's own shaping."""
     arrays = _arrays(store)
     if "bends" in arrays:
         bends = arrays["bends"].read().T

@@ -1,1 +1,1 @@
-"""Result stores and checkpoints."""
+"""Result stores, the folders in which jobs build them, and exports."""

@@ -1,7 +1,8 @@
 """Zarr arrays (format 3) chunked along their first axis, each chunk raw bytes and a CRC-32C.
 
 Chunks are read and written here rather than through the zarr library, which reads a lost chunk as
-zeros and copies each chunk several times on a single thread.
+zeros and copies each chunk several times on a single thread. So is an array's description: its bytes then
+never depend on zarr's version, and comparing them catches an altered one.
 """
 
 import json

@@ -27,7 +27,7 @@ from scenarios import LEARN
 import plomdist
 from plomdist import PlomError
 from plomdist.cli.main import main
-from plomdist.memory import free_memory
+from plomdist.resources import free_memory
 
 ENGINES = {"local": [], "mpi": [], "dask": ["--engine", "dask", "--workers", "2"]}
 

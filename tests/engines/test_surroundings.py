@@ -15,9 +15,8 @@ from scenarios import LEARN
 
 import plomdist
 from plomdist import PlomError
-from plomdist.engines.cores import usable_cores
 from plomdist.launcher import launch
-from plomdist.memory import free_memory
+from plomdist.resources import free_memory, usable_cores
 
 
 @pytest.fixture
@@ -79,7 +78,7 @@ def test_cores_respect_a_quota_and_the_other_ranks(tmp_path, monkeypatch, files)
 
 
 def test_ranks_on_a_node_share_its_memory():
-    shares = succeed([*mpiexec(3), sys.executable, "-c", "import plomdist.memory as m; print(m.free_memory(), '')"])
+    shares = succeed([*mpiexec(3), sys.executable, "-c", "import plomdist.resources as m; print(m.free_memory(), '')"])
     assert [int(share) < free_memory() / 2 for share in shares.split()] == [True] * 3
 
 

@@ -162,10 +162,10 @@ def kick(scheme: Scheme, position: Array, velocity: Array, pull: Array, noise: A
             store(velocity, k, j, splat(scheme.damping) * load(velocity, k, j))
         for j in range(0, modal.shape[1], LANES):
             store(modal, k, j, splat(0.0))
-    shaken, noise_gain = pull if scheme.complement else modal, np.float32(scheme.noise_gain)
+    forced, noise_gain = pull if scheme.complement else modal, np.float32(scheme.noise_gain)
     for k in range(noise.shape[0]):
         for j in range(noise.shape[1]):
-            shaken[k, j] += noise_gain * noise[k, j]
+            forced[k, j] += noise_gain * noise[k, j]
     if scheme.n_vectors:
         _add_product(modal, 1.0, pull, scheme.basis, scheme.n_rows)
         _add_product(velocity, -1.0 if scheme.complement else 1.0, modal, scheme.basis_t, scheme.n_vectors)
