@@ -43,6 +43,7 @@ class Screen:
         left, chosen = terms.T @ terms, list[int]()
         blocks = np.arange(_TERMS * len(given + candidates)).reshape(-1, _TERMS)
         targets = blocks.size + np.arange(len(columns))
+        is_related = abs(left[blocks[len(given) :, 0]]) > 3 / self.count**0.5
         for block in blocks[: len(given)]:
             left = _regressed_on(left, block)
         blocks = blocks[len(given) :]
@@ -54,6 +55,9 @@ class Screen:
             # Likelihood ratios of a line and of a bent curve, less what the luckiest candidate would reach.
             sizes, luck = len(columns) * np.arange(1, _TERMS + 1), 4 + 2 * np.log(len(candidates))
             gains = (-freedom * np.log1p(-shares).sum(axis=2) - sizes - np.sqrt(2 * luck * (sizes - 1)) - luck).max(1)
+            if chosen:  # once a relation is certain, a column that correlates with its members needs less proof
+                lines = -freedom * np.log1p(-shares[:, 0]).sum(axis=1) - 4 * len(columns)
+                gains = np.maximum(gains, lines * is_related[:, [*targets, *blocks[chosen, 0]]].any(axis=1))
             gains[chosen] = 0
             if gains.max() <= 0:
                 break
