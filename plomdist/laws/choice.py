@@ -6,7 +6,7 @@ from plomdist.engines import Engine
 from plomdist.laws.base import Law, Training
 from plomdist.laws.chain.chain_fit import fit_chain_law
 from plomdist.laws.local import fit_local_law
-from plomdist.laws.neighbours import fit_neighbour_law, share_missed
+from plomdist.laws.neighbours import fit_neighbour_law, gap_beyond_chance
 
 
 def fit_kernel_law(training: Training, pool: Engine) -> Law:
@@ -21,14 +21,13 @@ def choose_law(training: Training, pool: Engine) -> tuple[Law, str]:
     chain = fit_chain_law(training, pool)
     if (training.inputs is not None and len(training.inputs)) or training.suggested is not None:
         return chain, "the outputs are to follow from the inputs"
+    if chain.is_nearly_exact:
+        return chain, "it predicts held-out rows' outputs from their inputs"
     if local := fit_local_law(training, pool):
         worse, better = sorted((local, chain), key=lambda law: law.score)
         gain = better.score - worse.score
         return better, f"held-out rows' mean log density is {gain:.2f} above that under {worse.name}"
-    if chain.is_nearly_exact:
-        return chain, "it predicts held-out rows' outputs from their inputs"
-    share, by_chance = pool.once(share_missed, chain, training)
-    if share <= by_chance:
-        return chain, "its samples come as near to a held-out row as the other rows do"
-    reason = f"under regression, {share:.0%} of held-out rows are nearer to another row than to a sample, not half"
-    return pool.once(fit_neighbour_law, training), reason
+    if gap := pool.once(gap_beyond_chance, chain, training):
+        reason = f"a held-out row is {gap:.2f} times as far from the regression's samples as from the other rows"
+        return pool.once(fit_neighbour_law, training), reason
+    return chain, "its samples come about as near to a held-out row as the other rows do"

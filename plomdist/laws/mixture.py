@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy.special import logsumexp, ndtr
+from scipy.special import ndtr
 
 from plomdist.arrays import Array, slices
 from plomdist.linalg import matrix_power, squared_distances
@@ -123,7 +123,8 @@ def _held_out_scores(white: Array, shapes: list[tuple[int, float]]) -> Array:
             for place, share in ((place, share) for place, (k, share) in enumerate(shapes) if k == neighbours):
                 distances = squares - 2 * np.sqrt(1 - share) * products + (1 - share) * (offsets**2).sum(axis=1)
                 exponents = log_size - distances / (2 * share) - size / 2 * np.log(2 * np.pi * share)
-                scores[place, folds == fold] = logsumexp(exponents, axis=0) - np.log(len(kept))
+                top = exponents.max(axis=0)
+                scores[place, folds == fold] = top + np.log(np.exp(np.maximum(exponents - top, -50)).mean(axis=0))
     # The whitening has seen the held-out rows, which flatters kernels of one shape by its number of parameters.
     scores[[not neighbours for neighbours, _ in shapes]] -= size * (size + 3) / (2 * count)
     broad = -(white**2).sum(axis=1) / 4 - size / 2 * np.log(4 * np.pi) - size * (size + 3) / (2 * count)

@@ -19,6 +19,7 @@ _SHARE = 0.3  # of its neighbourhood's variance that a kernel takes
 _MOST_CENTRES = 4000
 _JUDGED_ROWS = 400
 _TRIALS = 8
+_WIDE_GAP = 1.08
 _TRIAL_ROWS = 8000
 
 
@@ -56,10 +57,11 @@ def fit_neighbour_law(training: Training) -> NeighbourLaw:
     return NeighbourLaw(name="kernels", germ_size=size, groups=groups, mixture=mixture, shapes=shapes, scales=scales)
 
 
-def share_missed(law: Law, training: Training) -> tuple[float, float]:
-    """How often a row is nearer to another row than to any of as many samples, and the most that chance explains.
+def gap_beyond_chance(law: Law, training: Training) -> float | None:
+    """A row's distance to the nearest of as many samples, over that to the nearest other row: the median.
 
-    It is a half under the rows' own law, and more under one that spreads samples where the rows never go.
+    It is 1 under the rows' own law, and more under one that puts samples where the rows never go. None if it is
+    near 1, or if chance explains it.
     """
     rows, sizes = training.variables[spread_rows(len(training.variables), _JUDGED_ROWS)], _importances(training)
     scores, samples = normal_scores(rows), law.lift(law.germs([0], _TRIALS * len(rows)))
@@ -67,7 +69,9 @@ def share_missed(law: Law, training: Training) -> tuple[float, float]:
     drawn = np.column_stack([np.interp(*column) for column in knots])
     to_row = np.partition(squared_distances(sizes * scores, sizes * scores), 1, axis=1)[:, 1:2]
     to_sample = squared_distances(sizes * scores, sizes * drawn).reshape(len(rows), _TRIALS, -1).min(axis=2)
-    return float(np.mean(to_sample > to_row + 1e-9)), 0.5 + 1.15 / np.sqrt(len(rows))
+    gaps = np.sqrt((to_sample + 1e-9) / (to_row + 1e-9))
+    is_clear = np.mean(gaps > 1 + 1e-4) > 0.5 + 1.15 / np.sqrt(len(rows)) and np.median(gaps) > _WIDE_GAP
+    return float(np.median(gaps)) if is_clear else None
 
 
 def _importances(training: Training) -> Array:
