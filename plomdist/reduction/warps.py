@@ -14,24 +14,22 @@ def open_up(shares: Array, power: float) -> Array:
 
     A logarithm would overshoot without limit where a regression extrapolates.
     """
-    inside = np.minimum(shares, 1)
-    bent = np.log(np.maximum(inside, 1e-300)) if power == 0 else (inside**power - 1) / power
+    inside = np.clip(shares, -np.inf, 1)  # NumPy's `minimum` with a number is several times slower
+    bent = np.log(np.clip(inside, 1e-300, 1)) if power == 0 else (inside**power - 1) / power
     return bent + (shares - inside)
 
 
 def close_down(warped: Array, power: float) -> Array:
     """The inverse of `open_up`. Under a power, all that lies below the image of 0 becomes 0."""
-    inside = np.minimum(warped, 0)
-    beyond = warped - inside
+    inside = np.clip(warped, -1 / power if power else -700, 0)
     if power == 0:
-        np.exp(np.maximum(inside, -700, out=inside), out=inside)
+        np.exp(inside, out=inside)
     else:
         inside *= power
         inside += 1
-        np.maximum(inside, 0, out=inside)
         for _ in range(round(-np.log2(power))):
             inside *= inside
-    inside += beyond
+    inside += np.clip(warped, 0, np.inf)
     return inside
 
 

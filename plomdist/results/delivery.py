@@ -61,7 +61,7 @@ class Delivery:
         lagged = np.einsum("ij,ij->i", matrices[1:], matrices[:-1]).sum(dtype=np.float64)
         squares = np.einsum("ij,ij->i", matrices, matrices).astype(np.float64)
         low, high, std = self.limits
-        beyond = np.maximum(np.maximum(low - rows[:, : len(low)], rows[:, : len(low)] - high), 0) / std
+        beyond = abs(rows[:, : len(low)] - np.clip(rows[:, : len(low)], low, high)) / std
         sums = {
             "moment": second_moment(latent),
             "likeness": np.array(float(total @ origins.ravel()) + float(rest @ origins.ravel()[: len(rest)])),

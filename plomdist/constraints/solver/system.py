@@ -1,6 +1,7 @@
 """All the constraints as one system of a few independent features (the projection of Section 5.3)."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -43,10 +44,15 @@ class System:
         return replace(self, span=span)
 
     def reduce(self, values: Array) -> Array:
-        """(..., features) -> (..., r)."""
+        """(..., features) -> (..., r), in the precision of `values`."""
+        weighted = values * self.weights.astype(values.dtype)
         if self.span is None:
-            return (values * self.weights)[..., self.weights > 0]
-        return (values * self.weights) @ self.span
+            return weighted[..., self.weights > 0]
+        return weighted @ (self._single_span if values.dtype == np.float32 else self.span)
+
+    @cached_property
+    def _single_span(self) -> Array:
+        return np.asarray(self.span, np.float32)
 
     def evaluate(self, coordinates: Array, *, reduced: bool) -> tuple[Array, Array]:
         """The features' sums over the rows; and if asked, each row's reduced features, in float32."""
@@ -54,7 +60,7 @@ class System:
         for tile in slices(len(coordinates) if self.targets else 0, max(_TILE_NUMBERS // max(len(sums), 1), 64)):
             values = self._values(coordinates[tile])
             sums += np.ones(len(values)) @ values
-            rows += [self.reduce(values).astype(np.float32)] if reduced else []
+            rows += [self.reduce(values.astype(np.float32))] if reduced else []
         return sums, np.vstack(rows) if rows else np.zeros((len(coordinates), 0), np.float32)
 
     def assess(self, means: Array, count: int) -> tuple[list[Assessment], float, Array]:
