@@ -112,7 +112,8 @@ def _likelihood(setting: Setting, generator: Generator, indices: Array, readings
     gaps = setting.quantities(indices).standardised(readings, unit)
     scaled, shares = readings / unit, noise.std * noise.is_relative
     fixed = np.where(noise.is_relative, 0, noise.std / unit)
-    fixed[noise.is_exact] = _EXACT * np.where(scaled != 0, np.minimum(abs(scaled), 1), 1)[noise.is_exact]
+    is_exact = (fixed == 0) & (shares * scaled == 0)
+    fixed[is_exact] = _EXACT * np.where(scaled != 0, np.minimum(abs(scaled), 1), 1)[is_exact]
     sensors = np.hypot(fixed, shares * scaled)
 
     own = _regression_errors(generator, gaps, sensors)

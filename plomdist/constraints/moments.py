@@ -167,7 +167,8 @@ class _MomentFeatures:
         stated = np.array([setting.stated_spreads.get(index, np.nan) for index in indices.tolist()])
         # The cheapest way to a correlation can be to crush a spread, so free spreads are held at the data's.
         is_correlated = np.isin(places, correlation[0])
-        std = np.where(is_correlated & np.isnan(std), np.where(np.isnan(stated), modes.std, stated), std)
+        is_tested = ~np.isnan(std)
+        std = np.where(is_correlated & ~is_tested, np.where(np.isnan(stated), modes.std, stated), std)
         self.has_mean, self.has_std = ~np.isnan(mean), ~np.isnan(std)
         self.centre, self.spread = np.where(self.has_mean, mean, modes.mean), np.where(self.has_std, std, modes.std)
         self.varies = (modes.std > 0) & ((abs(modes.vectors).sum(axis=1) > 1e-3 * modes.std) | modes.is_warped)
@@ -189,7 +190,7 @@ class _MomentFeatures:
         of_pairs = np.where(self.is_correlation, 1 - ratios, np.sqrt(1 + ratios))
         self.errors = np.r_[
             np.full(self.has_mean.sum(), tests**-0.5),
-            np.r_[np.full(len(squared), 0.5**0.5), of_pairs] / max(tests - 1, 1) ** 0.5,
+            np.r_[is_tested[squared] * 0.5**0.5, of_pairs] / max(tests - 1, 1) ** 0.5,
         ]  # the targets' standard errors, in their scale
         names = [f"column {name}" if name.isdigit() else name for name in setting.columns.labels(indices)]
         self.labels = [f"mean of {names[i]}" for i in places[self.has_mean]] + [f"std of {names[i]}" for i in squared]

@@ -41,6 +41,7 @@ class Diagnostics:
     burn_in: int = 0
     thinning: int = 0
     constrained_runs: list[list[int]] = field(default_factory=list)  # of columns, as [start, stop)
+    is_posterior: bool = False  # whether the samples describe one measured specimen
     notes: list[str] = field(default_factory=list)  # on guesses that yielded, and on leaving the data's range
 
     @classmethod
@@ -89,6 +90,7 @@ class Diagnostics:
             spread_ratios=[float(ratios.min()), float(ratios.max())],
             chains=batches,
             constrained_runs=_constrained_runs(targets),
+            is_posterior=any(part.likelihood for part in targets),
             notes=notes,
             **settings,
         )

@@ -101,15 +101,8 @@ class SamplingJob:
     def _solve(self, batches: list[Batch]) -> Solution:
         solution = self._solution(self.generator, batches)
         self._judge_readings(solution.sampler.generator.law)
-        scalars = self.fit.basis.scalars
-        if self._missed(solution) and len(scalars) and self.system.weights.any():
-            named = np.concatenate([part.quantities.columns for part in self.request.targets])
-            places = np.flatnonzero(np.isin(scalars, named))
-            recipe = replace(self.fit.recipe, law=self.generator.law.name, timing=self.request.timing).loosened(places)
-            loose = self._solution(generator := recipe.fit(self.fit.coordinates, self.pool), batches)
-            if not self._missed(loose):
-                solution = loose
-                self._give_up_guesses(generator, places)
+        if self._missed(solution) and len(self.fit.basis.scalars) and self.system.weights.any():
+            solution = self._beyond_the_data(batches) or solution
         if missed := self._missed(solution):
             self._complain([*missed, _advice(solution)])
         if self.request.timing and solution.correction > _LARGEST_CORRECTION + self._noise(batches):
@@ -120,6 +113,19 @@ class SamplingJob:
                 ]
             )
         return solution
+
+    def _beyond_the_data(self, batches: list[Batch]) -> Solution | None:
+        """Under a law with longer tails or, if that is not enough, with no guess about the constrained columns."""
+        named = np.concatenate([part.quantities.columns for part in self.request.targets])
+        guessed = [*self.generator.scalars.guessed, *np.ravel(self.generator.scalars.orders)]
+        places = np.intersect1d(np.flatnonzero(np.isin(self.fit.basis.scalars, named)), guessed).astype(np.int64)
+        recipe = replace(self.fit.recipe, law=self.generator.law.name, timing=self.request.timing)
+        for freed in [places[:0], places][: 1 + bool(len(places))]:
+            generator = recipe.loosened(freed).fit(self.fit.coordinates, self.pool)
+            if not self._missed(solution := self._solution(generator, batches)):
+                self._give_up_guesses(generator, freed)
+                return solution
+        return None
 
     def _solution(self, generator: Generator, batches: list[Batch]) -> Solution:
         if likelihoods := [part.likelihood for part in self.request.targets if part.likelihood]:

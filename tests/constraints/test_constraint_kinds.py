@@ -17,7 +17,7 @@ CASES = {
     "gaussian 2": (("gaussian", 400, 2), [0, 1]),
     "gaussian 6": (("gaussian", 400, 6), [0, 1]),
     "helix": (("helix", 400), [0, 2]),
-    "table": (("table",), [5, 16]),
+    "table": (("table",), [2, 5]),
     "wide": (("wide",), [0, 1]),
 }
 
@@ -26,6 +26,7 @@ class Case:
     def __init__(self, name):
         recipe, self.pair = CASES[name]
         self.data = make(*recipe, seed=21)
+        self.data = self.data[:, [1, 4, 5, 6, 9, 16]] if name == "table" else self.data
         self.model = PLoM().fit(self.data)
         self.mean, self.std = self.data[:, self.pair].mean(0), self.data[:, self.pair].std(0, ddof=1)
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.special import softmax
 from simulators import PROBLEMS
 
-from plomdist import ConstraintError, Measurement, Moments, PLoM, PlomError, read_constraints
+from plomdist import ConstraintError, Measurement, Moments, PLoM, PlomError, read, read_constraints
 
 ERROR = 4 / 1000**0.5  # four standard errors of a posterior mean, in its spread: the particles count for 1,000
 
@@ -32,11 +32,12 @@ def assert_is_posterior(learned, prior, log_likelihoods, error=ERROR):
 
 def test_the_posterior_is_the_prior_times_the_likelihood():
     _, model, prior = linear()
-    learned = model.sample(4000, Measurement("sum", 12, 0.3))
-    assert_is_posterior(learned, prior, -(((prior["sum"] - 12) / 0.3) ** 2) / 2)
+    learned = model.sample(4000, Measurement("sum", 12, 0.1))
+    assert_is_posterior(learned, prior, -(((prior["sum"] - 12) / 0.1) ** 2) / 2)
     rows = learned.to_pandas()
     np.testing.assert_allclose(rows["sum"], rows.a + rows.b, atol=1e-4)
-    assert len(rows.drop_duplicates()) > 0.995 * len(rows) and not learned.diagnostics.notes
+    assert len(rows.drop_duplicates()) > 0.995 * len(rows)
+    assert not [finding for finding in learned.quality.findings if finding.level != "note"]
     assert learned.diagnostics.targets["achieved"][0] == pytest.approx(rows["sum"].mean())
 
 
@@ -76,7 +77,7 @@ def test_readings_unlike_the_data_are_named():
         model.sample(100, contradiction)
     assert not model.sample(100, contradiction, strict=False).diagnostics.converged
     unusual = model.sample(100, Measurement(["a", "b", "sum"], [10, 0, 10.8], 0.1))
-    assert "readings are unlike the data" in unusual.diagnostics.notes[0]
+    assert "readings are unlike the data" in str(unusual.quality)
 
 
 def test_the_laws_own_error_widens_the_posterior():
@@ -95,6 +96,19 @@ def test_many_sensors_on_a_rough_field():
     learned = PLoM().fit(fields[1:]).sample(1000, Measurement(range(60), fields[0, :60], 0.01))
     errors = (learned.mean() - fields[0])[60:]
     assert errors.std() < 0.65 and not learned.diagnostics.notes
+
+
+def test_a_reading_of_an_output_says_that_the_run_did_not_fail():
+    data = linear()[0][["a", "sum"]].copy()
+    data.loc[data.a + 0.3 * linear()[0].other > 10.8, "sum"] = np.nan
+    model = PLoM().fit(read(data, missing="failed"))
+    assert len(model.sample(500, Measurement("sum", 11, 0.1)).survivors) == 500
+    assert 150 < len(model.sample(500, Measurement("a", 10.8, 0.1)).survivors) < 350
+
+
+def test_exact_readings_and_a_share_of_zero():
+    learned = linear()[1].sample(500, Measurement(["a", "b"], [11, 0], [0, "5%"]))
+    np.testing.assert_allclose(learned.to_numpy(["sum"]), 11, atol=0.01)
 
 
 def test_weighted_rows_set_the_prior():
@@ -116,11 +130,11 @@ def test_files_state_readings_and_counts(tmp_path):
     expected = model.sample(50, Measurement(["a", "sum"], [11, 10], ["5%", 0.3])).to_numpy()
     for name, text in files.items():
         (tmp_path / name).write_text(text)
-        read = read_constraints(tmp_path / name, model.columns)
+        stated = read_constraints(tmp_path / name, model.columns)
         if name.startswith("tests"):
-            assert [each.count for each in read] == [6, None]
+            assert [each.count for each in stated] == [6, None]
         else:
-            np.testing.assert_array_equal(model.sample(50, read).to_numpy(), expected)
+            np.testing.assert_array_equal(model.sample(50, stated).to_numpy(), expected)
 
 
 @pytest.mark.parametrize(
@@ -146,6 +160,13 @@ def test_statistics_of_few_tests_are_met_within_one_standard_error(count):
     learned = linear()[1].sample(10_000, Moments("b", 1.2, 0.9, count=count))
     assert 0.5 * 0.9 / count**0.5 - 0.02 < 1.2 - learned.mean("b") < 0.9 / count**0.5 + 0.02
     assert abs(learned.std("b") / 0.9 - 1) < 1 / np.sqrt(2 * count - 2) + 0.02
+
+
+def test_a_correlation_of_few_tests_leaves_the_spreads_alone():
+    data, model, _ = linear()
+    rows = model.sample(10_000, Moments(["a", "sum"], correlation=0.3, count=20)).to_numpy(["a", "sum"])
+    assert np.corrcoef(rows.T)[0, 1] == pytest.approx(0.3 + 0.91 / 19**0.5, abs=0.03)
+    np.testing.assert_allclose(rows.std(0), data[["a", "sum"]].std(), rtol=0.02)
 
 
 def test_statistics_that_agree_with_the_data_change_nothing():

@@ -162,3 +162,10 @@ def test_targets_off_the_manifold_are_met_only_with_a_word_on_how_far(rng):
     learned = model.sample(10_000, Moments([0, 1], [x.mean() - 0.2, x.mean() + 0.2]))
     assert learned.diagnostics.mean_shift == pytest.approx(4, rel=0.15)  # 0.4 off the line, whose scatter is 0.1
     assert "stray from what their inputs imply" in str(learned.quality)
+
+
+def test_a_guessed_sign_holds_if_longer_tails_meet_the_targets(rng):
+    data = rng.uniform(0, 1, (200, 2))
+    learned = PLoM().fit(data).sample(10_000, Moments(0, 1.2))
+    assert learned.mean(0) == pytest.approx(1.2, abs=0.01)
+    assert "sign" not in (notes := " ".join(learned.diagnostics.notes)) and "leave the data's range" in notes

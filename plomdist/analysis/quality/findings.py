@@ -223,7 +223,8 @@ def _pull(figures: Figures) -> Iterator[Finding]:
     columns, diagnostics = figures.columns, figures.diagnostics
     widest = (columns["std_ratio"] * np.exp(-2 * columns["std_error"])).max()
     narrowest = min(diagnostics.spread_ratios[0], columns["std_ratio"].min())
-    if max(diagnostics.mean_shift, abs(columns["shift"]).max(), widest) > _FAR_PULL or narrowest < _NARROW_PULL:
+    is_far = max(diagnostics.mean_shift, abs(columns["shift"]).max(), widest) > _FAR_PULL or narrowest < _NARROW_PULL
+    if is_far and not diagnostics.is_posterior:  # which is narrow by nature, and has its own check of the readings
         yield Finding(
             "caution",
             "pull",
