@@ -14,7 +14,7 @@ from plomdist.errors import PlomError
 _QUANTILES = 4000
 _LEVELS = np.linspace(0.02, 0.98, 49)  # at which the distribution function is judged
 _INDICATOR_STD = 0.5
-_WORST_DISTANCE = 0.04  # Kolmogorov–Smirnov, at the default tolerance
+_WORST_DISTANCE = 0.035  # at those levels and the default tolerance; between them it can be a little more
 _TAIL_WEIGHT = 2.0
 
 

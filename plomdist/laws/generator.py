@@ -70,7 +70,7 @@ class Recipe:
     paper: PaperSettings
     diffusion: DiffusionBasis | None = None  # of all the training rows, if it is known
     timing: dict[str, float] = field(default_factory=dict)
-    open_ends: bool = False
+    reshaped: Array | None = None  # scalars that constraints lead beyond the rows; then all tails are longer
     weights: Array | None = None  # (N,), of the training rows
     failure: tuple[int, Array] | None = None  # among the scalars: the flag, and those that failed runs have too
     suggested: Array | None = None  # (N,), as in `Training`
@@ -103,9 +103,9 @@ class Recipe:
         law, reason = choose_law(training, pool)
         return Generator(law, scalars, reason)
 
-    def loosened(self, places: Array) -> "Recipe":
-        """With no guess about the scalars at these places, and with tails that reach beyond the rows' edges."""
-        return replace(self, declared=self.declared.without_guesses(places), open_ends=True)
+    def loosened(self, reshaped: Array, freed: Array) -> "Recipe":
+        """With longer tails, a normal law for the scalars at the places `reshaped`, and no guess about the `freed`."""
+        return replace(self, declared=self.declared.without_guesses(freed), reshaped=reshaped)
 
     def _training(self, coordinates: Array) -> tuple[Scalars, Training]:
         table, components = np.split(coordinates, [len(self.declared.low)], axis=1)
@@ -118,6 +118,8 @@ class Recipe:
         domains = scalars.variable_domains(variables)
         for place in np.flatnonzero(self.declared.continuous[scalars.free]):
             variables[:, place] = dithered(variables[:, place], domains[place])
+        for place in np.flatnonzero(np.isin(scalars.free, () if self.reshaped is None else self.reshaped)):
+            domains[place] = replace(domains[place], normal=domains[place].is_continuous)
         variables = np.hstack([variables, components[rows]])
         suggested = None if self.suggested is None else self.suggested[rows]
-        return scalars, Training(variables, domains, self.variances, inputs, self.open_ends, suggested)
+        return scalars, Training(variables, domains, self.variances, inputs, self.reshaped is not None, suggested)

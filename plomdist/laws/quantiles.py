@@ -82,6 +82,12 @@ def fit_quantiles(
     return Quantiles(np.r_[-_FAR, scores, _FAR], np.r_[ends[0], knots, ends[1]])
 
 
+def normal_quantiles(values: Array) -> Quantiles:
+    """The normal law with the mean and the spread of `values`."""
+    scores = np.r_[-_FAR, _GRID, _FAR]
+    return Quantiles(scores, values.mean() + values.std() * scores)
+
+
 def normal_scores(values: Array) -> Array:
     """Of each column's ranks. Equal values share their mean rank."""
     ordered = np.sort(values, axis=0)

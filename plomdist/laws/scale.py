@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from plomdist.arrays import Array
-from plomdist.laws.quantiles import Quantiles, fit_quantiles
+from plomdist.laws.quantiles import Quantiles, fit_quantiles, normal_quantiles
 from plomdist.reduction.domains import Domain
 from plomdist.reduction.warps import Warp, candidate_warps, likeliest_warp, log_likelihood
 
@@ -117,6 +117,8 @@ class Scale:
         The inverse warp magnifies its tail, which is drawn in until the values' spread is within 1.5 standard errors.
         """
         coordinates, side = self.encode(values), np.sign(self.warp.reach)
+        if self.domain.normal:
+            return normal_quantiles(coordinates)
         shape = fit_quantiles(coordinates, self.atoms, *self.ends, open_ends=open_ends)
         knee = np.quantile(coordinates, 0.5 + 0.47 * side)
         if open_ends or self.warp.power == 1 or (side * (self.atoms - knee) > 0).any():

@@ -25,6 +25,7 @@ class Domain:
     atoms: Array = field(default_factory=_nothing)
     whole: bool = False
     unordered: bool = False  # the levels are categories
+    normal: bool = False  # the rows' shape is set aside, for constraints to replace it
 
     @property
     def is_continuous(self) -> bool:

@@ -115,13 +115,14 @@ class SamplingJob:
         return solution
 
     def _beyond_the_data(self, batches: list[Batch]) -> Solution | None:
-        """Under a law with longer tails or, if that is not enough, with no guess about the constrained columns."""
+        """Under a law that reaches further or, if that is not enough, with no guess about the constrained columns."""
         named = np.concatenate([part.quantities.columns for part in self.request.targets])
         guessed = [*self.generator.scalars.guessed, *np.ravel(self.generator.scalars.orders)]
-        places = np.intersect1d(np.flatnonzero(np.isin(self.fit.basis.scalars, named)), guessed).astype(np.int64)
+        places = np.flatnonzero(np.isin(self.fit.basis.scalars, named))
+        doubtful = places[np.isin(places, guessed)]
         recipe = replace(self.fit.recipe, law=self.generator.law.name, timing=self.request.timing)
-        for freed in [places[:0], places][: 1 + bool(len(places))]:
-            generator = recipe.loosened(freed).fit(self.fit.coordinates, self.pool)
+        for freed in [places[:0], doubtful][: 1 + bool(len(doubtful))]:
+            generator = recipe.loosened(places, freed).fit(self.fit.coordinates, self.pool)
             if not self._missed(solution := self._solution(generator, batches)):
                 self._give_up_guesses(generator, freed)
                 return solution

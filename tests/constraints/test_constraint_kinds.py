@@ -61,6 +61,15 @@ def test_marginal(case, law):
     assert stats.kstest(scores, LAWS[law].cdf).statistic < 0.04
 
 
+@pytest.mark.parametrize("law", [stats.norm(-0.5, 1), stats.gamma(2, -1.5)])
+@pytest.mark.parametrize("family", ["uniform", "exponential"])
+def test_a_marginal_may_reach_beyond_the_edges_of_the_data(family, law):
+    x, grid = getattr(np.random.default_rng(0), family)(size=(200, 1)), np.linspace(-6, 7, 300)
+    learned = PLoM().fit(x).sample(10_000, Marginal(0, x.mean() + x.std() * grid, law.pdf(grid)))
+    assert stats.kstest((learned.to_numpy()[:, 0] - x.mean()) / x.std(), law.cdf).statistic < 0.04
+    assert "leave the data's range" in learned.diagnostics.notes[-1]
+
+
 def test_a_marginal_of_two_points_is_linear_between_them():
     rows = PLoM().fit(make("uniform", 300, 2)).sample(10_000, Marginal(0, [1, 0], [5, 0])).to_numpy(0)[:, 0]
     assert stats.kstest(rows, lambda x: np.clip(x, 0, 1) ** 2).statistic < 0.03

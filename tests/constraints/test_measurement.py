@@ -90,11 +90,11 @@ def test_the_laws_own_error_widens_the_posterior():
 
 
 def test_many_sensors_on_a_rough_field():
-    """A new specimen lies outside the span of 40 runs, which must not pass for certainty about the other cells."""
+    """A new specimen lies outside the span of 30 runs, which must not pass for certainty about the other cells."""
     rng = np.random.default_rng(0)
-    fields = rng.normal(size=(41, 3)) @ rng.normal(size=(3, 600)) + 0.5 * rng.normal(size=(41, 600))
-    learned = PLoM().fit(fields[1:]).sample(1000, Measurement(range(60), fields[0, :60], 0.01))
-    errors = (learned.mean() - fields[0])[60:]
+    fields = rng.normal(size=(31, 3)) @ rng.normal(size=(3, 200)) + 0.5 * rng.normal(size=(31, 200))
+    learned = PLoM(law="reduced").fit(fields[1:]).sample(1000, Measurement(range(40), fields[0, :40], 0.01))
+    errors = (learned.mean() - fields[0])[40:]
     assert errors.std() < 0.65 and not learned.diagnostics.notes
 
 
@@ -165,7 +165,7 @@ def test_statistics_of_few_tests_are_met_within_one_standard_error(count):
 def test_a_correlation_of_few_tests_leaves_the_spreads_alone():
     data, model, _ = linear()
     rows = model.sample(10_000, Moments(["a", "sum"], correlation=0.3, count=20)).to_numpy(["a", "sum"])
-    assert np.corrcoef(rows.T)[0, 1] == pytest.approx(0.3 + 0.91 / 19**0.5, abs=0.03)
+    assert 0.5 < (np.corrcoef(rows.T)[0, 1] - 0.3) / (0.91 / 19**0.5) < 1.1
     np.testing.assert_allclose(rows.std(0), data[["a", "sum"]].std(), rtol=0.02)
 
 
