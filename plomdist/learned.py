@@ -17,7 +17,7 @@ from plomdist.results.markup import card, paragraphs, table
 from plomdist.results.records import read_samples, sample_contents
 from plomdist.results.samples import Samples
 from plomdist.storage.export.writing import export_samples
-from plomdist.storage.store import Store, recognise_store
+from plomdist.storage.store import Store, open_store, recognise_store
 from plomdist.storage.workspace import workspace
 
 if TYPE_CHECKING:
@@ -99,6 +99,7 @@ class Learned(Samples):
         options: dict[str, Any] = {"adds_to": self.model._identity, "marks": self.model.fitted.data_marks}
         with workspace(path, once, recognise_store, overwrite=overwrite, **options) as work:
             once(self.write, work.result)
+            once(lambda: open_store(work.result).verify())  # before it replaces anything
 
     def export(
         self,

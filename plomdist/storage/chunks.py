@@ -112,10 +112,10 @@ class StoredArray:
             (self.read_chunk if contents else self._check_size)(index)
 
     def copy_to(self, path: Path) -> "StoredArray":
-        """A verified copy. Chunks never change in place, so on one disk hard links do."""
+        """A copy, with the same checksums. Chunks never change in place, so on one disk hard links do."""
         copy = replace(self, path=path)
         if path != self.path:
-            self.check(contents=True)
+            self.check()
             shutil.rmtree(path, ignore_errors=True)
             try:
                 shutil.copytree(self.path, path, copy_function=os.link)
