@@ -43,6 +43,13 @@ def test_every_layout(tmp_path, layout):
     assert_reads(read(tmp_path / "a.zarr", samples_in_columns=True), BOTH.T)
 
 
+def test_chunks_of_several_sizes(tmp_path):
+    pytest.importorskip("zarr", "3.2")
+    with zarr.config.set({"array.rectilinear_chunks": True}):
+        zarr.create_array(tmp_path / "a.zarr", data=BOTH, chunks=[[2, 7], [5, 16]])
+    assert_reads(read(tmp_path / "a.zarr"), BOTH)
+
+
 @settings(derandomize=True, max_examples=12, deadline=None)
 @given(st.tuples(st.integers(3, 10), st.integers(1, 5), st.integers(2, 6)), st.booleans())
 def test_any_chunking_of_a_field(tmp_path_factory, chunks, sharded):

@@ -55,7 +55,7 @@ class Excerpt:
         import pandas as pd
 
         learned, indices, varying, samples = self.learned, self.indices, self.varying, self.samples
-        data_mean, data_std, low, high = self.whole.survivors.model.training_summary(indices).T
+        data_mean, data_std, low, high = self.whole.without_suggested.survivors.model.training_summary(indices).T
         varies, span = np.where((high > low) & (data_std > 0), 1, np.nan), high - low
         unit, slack = data_std * varies, _ROUNDING * span
         if len(learned) * len(indices) <= _MOST_EXPANDED:

@@ -74,7 +74,7 @@ class Figures:
     @classmethod
     def of(cls, learned: Samples) -> Self:
         """Measure a result, as `learned.quality` does. The law is fitted again up to four times."""
-        excerpt, failed_shares = Excerpt(learned), _failed_shares(learned)
+        excerpt, failed_shares = Excerpt(learned), _failed_shares(learned.without_suggested)
         learned, data, samples = excerpt.learned, excerpt.scaled_data, excerpt.scaled_samples
         model, columns, n_distinct = learned.model, excerpt.column_table(), int(distinct_labels(data).max()) + 1
         some = spread_rows(len(samples), _MOST_DISTANCES)

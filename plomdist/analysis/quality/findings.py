@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 _LEVELS = ("failure", "caution", "note")
 _TOLERANCE = 0.1  # of a spread, and of a correlation
 _COLLAPSED = 0.5  # of the data's spread
+_ONE_ROW_DECIDES = 0.4  # the standard error of a log spread, when one row holds 80% of the variance
 _QUANTILE_TOLERANCE = 0.03
 _WRONG_QUANTILES = 0.3
 _TOLD_APART = 0.8  # an AUC
@@ -166,13 +167,22 @@ def _quantiles(figures: Figures) -> Iterator[Finding]:
         )
 
 
+def _clear_spread_ratios(figures: Figures) -> "pd.Series":
+    """Each column's `std_ratio`, moved towards 1 by two standard errors.
+
+    A spread that one far row decides is no standard for the samples to reach: there the quantiles are the judge.
+    """
+    logs, errors = np.log(figures.columns["std_ratio"].clip(1e-9)), figures.columns["std_error"]
+    allowed = 2 * errors * np.sqrt(figures.n_training_rows) * _noise(figures)
+    return np.exp(logs - logs.clip(-allowed.mask(errors > _ONE_ROW_DECIDES, np.inf), allowed))
+
+
 def _spreads(figures: Figures) -> Iterator[Finding]:
-    remedy, columns, spread = _LOOK, figures.columns, figures.std_ratio
+    remedy, spread = _LOOK, figures.std_ratio
     if not figures.balanced:
         remedy = "Leave balance on."
         yield Finding("caution", "balance", f"The sampler was not balanced, which shrinks spreads. {remedy}")
-    errors = columns["std_error"] * np.sqrt(figures.n_training_rows) * _noise(figures)
-    off = _over(columns, abs(np.log(columns["std_ratio"].clip(1e-9))), _TOLERANCE + 2 * errors)
+    off = _over(figures.columns, abs(np.log(_clear_spread_ratios(figures))), _TOLERANCE)
     if spread and len(off) and figures.n_samples >= _FEW_ROWS:
         level = "failure" if spread.median < _COLLAPSED else "caution"
         yield Finding(level, "spread", f"The spread is not the data's in {_named(off, 'std_ratio')}. {remedy}")
@@ -220,17 +230,15 @@ def _separation(figures: Figures) -> Iterator[Finding]:
 
 
 def _pull(figures: Figures) -> Iterator[Finding]:
-    columns, diagnostics = figures.columns, figures.diagnostics
-    widest = (columns["std_ratio"] * np.exp(-2 * columns["std_error"])).max()
-    narrowest = min(diagnostics.spread_ratios[0], columns["std_ratio"].min())
-    is_far = max(diagnostics.mean_shift, abs(columns["shift"]).max(), widest) > _FAR_PULL or narrowest < _NARROW_PULL
-    if is_far and not diagnostics.is_posterior:  # which is narrow by nature, and has its own check of the readings
+    ratios, shift = _clear_spread_ratios(figures), figures.diagnostics.mean_shift
+    is_far = max(shift, abs(figures.columns["shift"]).max(), ratios.max()) > _FAR_PULL or ratios.min() < _NARROW_PULL
+    if is_far and not figures.diagnostics.is_posterior:  # which is narrow by nature, and checks its own readings
         yield Finding(
             "caution",
             "pull",
-            f"The constraints pulled the law far from the data: {pull_text(figures)}. Along combinations of columns, "
-            f"the mean moved by up to {diagnostics.mean_shift:.2g}, and the least spread is {narrowest:.2f}. There the "
-            "data say little. Check a few samples with your simulator, or add runs nearer to the targets.",
+            f"The constraints pulled the law far from the data: {pull_text(figures)}. Along a combination of columns, "
+            f"the mean moved by {shift:.2g}. There the data say little. Check a few samples with your simulator, or "
+            "add runs nearer to the targets.",
         )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scores import jitter
 
-from plomdist import Expectation, Moments, PLoM, Quality, load
+from plomdist import Expectation, Moments, PLoM, Quality, load, read
 
 
 def alarms(quality):
@@ -76,6 +76,22 @@ def test_an_input_that_moved_without_its_output_is_caught(model):
     assert not alarms(judged_with(learned, exact))
     exact[:, 3] -= 0.5
     assert alarms(judged_with(learned, exact)) == {"agreement"}
+
+
+def test_a_spread_that_one_row_decides_is_not_held_against_true_rows():
+    rng = np.random.default_rng(0)
+    data, values = np.split(np.exp(2 * rng.normal(size=(3200, 1))), [200])
+    data[data.argmax()] = np.exp(9.0)
+    assert values.std() < 0.2 * data.std()
+    assert not alarms(judged_with(PLoM().fit(data).sample(3000), values))
+
+
+def test_samples_that_fail_too_seldom_are_caught(data):
+    failing = np.where((data[:, [0]] > 0.5) & (np.arange(4) > 1), np.nan, data[:, :4])
+    learned = PLoM().fit(read(failing, missing="failed")).sample(3000)
+    assert learned.quality.failed_shares[:2] == pytest.approx([(data[:, 0] > 0.5).mean(), learned.mean(4)[0]])
+    spoiled = learned._view(learned.model, learned.survivors.coordinates)
+    assert "failures" in alarms(spoiled.quality) - alarms(learned.quality)
 
 
 def test_a_rare_event_is_judged_by_its_own_size(model):
