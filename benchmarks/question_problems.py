@@ -172,5 +172,14 @@ DESIGNS = [
         "quantile",
         0.05,
     ),
-    Design("cooler, a mean", lambda x: x[0] ** 2 + x[1], lambda x: [2.2 / (x[0] + np.log(x[1]))], 0.25, "mean"),
+    Design("cooler", lambda x: x[0] ** 2 + x[1], lambda x: [2.2 / (x[0] + np.log(x[1]))], 0.25, "mean", tuned_on=True),
+    Design("damper, a mean", lambda x: x[0] + 1.5 * x[1], lambda x: [0.4 + 2 / (x[0] * x[1] + x[1])], 0.2, "mean"),
+    Design(
+        "shaft, 5% failures",
+        lambda x: x[0] ** 2 + x[1] ** 2,
+        lambda x: [1.1 / np.sqrt(x[0] + x[1] - 1.5)],
+        0.1,
+        "probability",
+        0.05,
+    ),
 ]

@@ -159,21 +159,17 @@ def bands():
 
 def confidence():
     print("optimize(confidence=0.9) from 300 runs, over 40 draws")
-    print(f"{'':28}returned   truly feasible   cost over the optimum's   feasible with no confidence")
+    print(f"{'':28}returned   truly feasible   cost over the optimum's   within 10%")
     for design in problems(DESIGNS):
         figures, least = [], design.least_cost()
         for seed in seeds(40):
             table = design.draw(300, np.random.default_rng(seed))
-            learned, columns = learn(table[:, :2], table[:, 2:]), [0, 1]
-            safe, bare = (
-                plomdist.optimize(learned, columns, 2, design.limits(), confidence=level, engine=1)
-                for level in (0.9, None)
-            )
-            costs = design.cost(safe.x) / least
-            figures.append([safe.feasible, design.is_feasible(safe.x), costs, design.is_feasible(bare.x)])
-        returned, *_, bare_share = np.mean(figures, axis=0)
-        _, share, cost, _ = np.mean([own for own in figures if own[0]], axis=0)
-        print(f"{design.name:28}{returned:8.0%}{share:17.0%}{cost:26.3f}{bare_share:30.0%}", flush=True)
+            learned = learn(table[:, :2], table[:, 2:])
+            best = plomdist.optimize(learned, [0, 1], 2, design.limits(), confidence=0.9, engine=1)
+            cost = design.cost(best.x) / least
+            figures.append([best.feasible, design.is_feasible(best.x), cost, cost < 1.1])
+        returned, (_, share, cost, near) = np.mean(figures, axis=0)[0], np.mean([f for f in figures if f[0]], axis=0)
+        print(f"{design.name:28}{returned:8.0%}{share:17.0%}{cost:26.3f}{near:13.0%}", flush=True)
 
 
 if __name__ == "__main__":

@@ -84,6 +84,17 @@ def test_confidence_is_shared_among_the_constraints(bowl):
     assert not edge.feasible and "confidence of 0.9" in edge.message
 
 
+def test_the_search_is_drawn_to_favourable_errors_and_allows_for_that():
+    """Every design on the limit's line costs the same, so the search picks the end where the fit is too hopeful."""
+    rng, chances = np.random.default_rng(5), []
+    for _ in range(4):
+        x = rng.uniform(-1, 1, (100, 2))
+        learned = PLoM(inputs=[0, 1]).fit(np.c_[x, rng.normal(x.sum(axis=1), 0.3)]).sample(100)
+        result = optimize(learned, [0, 1], lambda rows: rows[:, 0] + rows[:, 1], Mean(2) < 0, maximize=True)
+        chances.append(result.probability)
+    assert 0.15 < np.mean(chances) < 0.4  # of the two ends, the better errs by about 0.7 standard errors
+
+
 def plate(seed):
     rng = np.random.default_rng(seed)
     thickness = rng.uniform(1, 4, 300)

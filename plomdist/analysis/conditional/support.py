@@ -22,7 +22,7 @@ class Places(NamedTuple):
     inputs: list[Array]  # in each frame, pulled back to the rows' range
     excess: Array  # (P,) standard deviations beyond the support; negative inside it
 
-    def take(self, tile: slice) -> "Places":
+    def take(self, tile: slice | Array) -> "Places":
         return Places(self.points[tile], [inputs[tile] for inputs in self.inputs], self.excess[tile])
 
     def as_if_inside(self) -> "Places":

@@ -25,6 +25,7 @@ from plomdist.results.samples import Samples
 
 _SCANNED, _NEARBY, _DRAWS = 1500, 1500, 200
 _NEAR = 1e-3  # of a range or a standard deviation
+_SLIGHT = 0.05  # standard errors of optimism, which are not worth a second search
 _FEWEST_FAILURES = 0.1  # expected among the training runs; a tail is extrapolated no further
 
 
@@ -74,6 +75,8 @@ def optimize(
 
 
 class _DesignSearch:
+    """`terms` holds the objective and then the constraints, which are scaled to a spread of 1 over the `box`."""
+
     def __init__(
         self,
         estimator: Estimator,
@@ -85,6 +88,7 @@ class _DesignSearch:
     ) -> None:
         self.support, self.n_training = estimator.support, estimator.runs.n_training
         self.terms, self.box, self.levels, self.confidence, self.seed = terms, box, levels, confidence, seed
+        self.optimism = np.zeros(len(terms) - 1)
         self.tile, self.rng = TILE_CELLS // len(estimator.runs), np.random.default_rng(seed)
         tried = np.clip(estimator.designs[spread_rows(len(estimator.designs), _SCANNED)], *box.T)
         self.starts = np.vstack([tried, global_search.scan(box, _SCANNED, self.rng)])
@@ -98,8 +102,10 @@ class _DesignSearch:
         self.units = np.maximum(values.std(axis=1, keepdims=True), rounding)
 
     def run(self, names: list[str]) -> Optimum:
-        x = global_search.evolve(self._merit, self.starts, self._merit(self.starts), self.box, self.rng)
-        best = self._locate(x[None])
+        best = self._search()
+        x_std, self.optimism = self._bootstrap(best)
+        if self.confidence and self.optimism.any():
+            best = self._search()
         values, errors = (self._each(what, best) for what in ("value", "error"))
         margins, noise = self._margins(values)[:, 0], np.maximum(errors / self.units, _NEAR)[:, 0]
         chances = ndtr(self._scores(best)[:, 0]).tolist()
@@ -122,7 +128,7 @@ class _DesignSearch:
         return Optimum(
             design=names,
             x=x,
-            x_std=self._design_error(best),
+            x_std=x_std,
             objective=self.terms[0].name,
             fun=values[0].item(),
             fun_std=errors[0].item(),
@@ -134,18 +140,32 @@ class _DesignSearch:
             at_edge=bool(best.excess[0] > -_NEAR),
         )
 
-    def _design_error(self, best: Places) -> Array:
-        """The rms distance from `best` to the optima of other surfaces that would fit the data as well."""
+    def _search(self) -> Places:
+        x = global_search.evolve(self._merit, self.starts, self._merit(self.starts), self.box, self.rng)
+        return self._locate(x[None])
+
+    def _bootstrap(self, best: Places) -> tuple[Array, Array]:
+        """The error of `best`, (d,), and the standard errors by which each constraint looks too safe there.
+
+        Both come from the optima of other surfaces that would fit the data as well. A search is drawn to where a
+        surface errs in its favour (the optimizer's curse), and so is each of those.
+        """
         x = best.points[0]
         places = self._locate(np.vstack([x, self.starts, global_search.around(x, self.box, _NEARBY, self.rng)]))
         merits = np.empty((len(places.points), _DRAWS))
         for tile in slices(len(merits), min(self.tile, TILE_CELLS // (_DRAWS * len(self.terms)))):
             some = places.take(tile)
-            draws = [term.responder.error_draws(some, _DRAWS, [self.seed, i]) for i, term in enumerate(self.terms)]
             margins = self._margins(self._each("value", some))[..., None]
             errors = (self._each("error", some) / self.units)[..., None]
-            merits[tile] = global_search.merit(margins + errors * np.array(draws), some.excess[:, None])
-        return np.sqrt(((places.points[merits.argmin(axis=0)] - x) ** 2).mean(axis=0))
+            merits[tile] = global_search.merit(margins + errors * self._error_draws(some), some.excess[:, None])
+        optima = places.take(merits.argmin(axis=0))
+        optimism = -self._error_draws(optima)[1:].diagonal(axis1=1, axis2=2).mean(axis=1)
+        return np.sqrt(((optima.points - x) ** 2).mean(axis=0)), np.where(optimism > _SLIGHT, optimism, 0)
+
+    def _error_draws(self, places: Places) -> Array:
+        """(terms, P, draws) errors of the margins, in standard errors. They come in opposite pairs, so sum to 0."""
+        draws = [term.responder.error_draws(places, _DRAWS // 2, [self.seed, i]) for i, term in enumerate(self.terms)]
+        return np.concatenate([draws, np.negative(draws)], axis=2)
 
     def _merit(self, designs: Array) -> Array:
         places = self._locate(designs)
@@ -165,7 +185,7 @@ class _DesignSearch:
         for tile in slices(len(places.points), self.tile):
             for place, term in enumerate(self.terms[1:]):
                 scores[place, tile] = term.score(places.take(tile), near)
-        return scores
+        return scores - self.optimism[:, None]
 
     def _each(self, what: str, places: Places) -> Array:
         """(terms, P) values or errors."""
