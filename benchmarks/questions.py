@@ -1,6 +1,6 @@
-"""The figures of docs/prediction.md on sensitivity, chaos, suggested runs, bands and confidence.
+"""The figures of docs/prediction.md on sensitivity, chaos, suggested runs, bands, sensors and confidence.
 
-python benchmarks/questions.py [sensitivity] [chaos] [suggest] [bands] [confidence] [--tuning]
+python benchmarks/questions.py [sensitivity] [chaos] [suggest] [bands] [sensors] [confidence] [--tuning]
 
 Needs SALib and chaospy. With --tuning, it runs on the problems and draws that the methods were tuned on.
 """
@@ -12,7 +12,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from question_problems import DESIGNS, FRAGILITIES, FUNCTIONS
-from scipy.special import ndtr
+from scipy.special import ndtr, softmax
 from threadpoolctl import threadpool_limits
 
 import plomdist
@@ -157,6 +157,24 @@ def bands():
         print(f"{fragility.name:28}{coverage:8.1%}{width / peer_width:10.2f}", flush=True)
 
 
+def sensors():
+    print("Three inputs from five readings with 15% of noise, after 150 runs: 500 specimens in each of 5 draws")
+    depth, figures = np.linspace(0.2, 1, 5), []
+    for seed in seeds(5):
+        rng = np.random.default_rng(seed)
+        inputs = rng.lognormal(0, 0.3, (10_650, 3))
+        values = inputs[:, :1] * np.exp(-depth * inputs[:, 1:2]) + 0.3 * inputs[:, 2:] * depth**2
+        truth, readings = inputs[150:650], values[150:650] * rng.normal(1, 0.15, (500, 5))
+        likelihoods = -(((readings[:, None] / values[650:] - 1) / 0.15) ** 2 / 2 + np.log(values[650:])).sum(axis=2)
+        exact = softmax(likelihoods, axis=1) @ inputs[650:]
+        given = learn(inputs[:150], values[:150]).given(range(3, 8), readings, noise="15%", engine=1)
+        low, high = given.quantile(range(3), [0.05, 0.95])
+        figures.append(
+            [np.mean((low < truth) & (truth < high)), rms(given.mean(range(3)) - truth) / rms(exact - truth)]
+        )
+    print("90% intervals cover {:.1%}; the error is {:.2f} times that of exact Bayes".format(*np.mean(figures, axis=0)))
+
+
 def confidence():
     print("optimize(confidence=0.9) from 300 runs, over 40 draws")
     print(f"{'':28}returned   truly feasible   cost over the optimum's   within 10%")
@@ -173,7 +191,7 @@ def confidence():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sensitivity, chaos, suggest, bands, confidence)}
+    parts = {part.__name__: part for part in (sensitivity, chaos, suggest, bands, sensors, confidence)}
     with threadpool_limits(1):
         for name in [name for name in sys.argv[1:] if name != "--tuning"] or parts:
             parts[name]()

@@ -10,8 +10,8 @@ from plomdist import progress
 from plomdist.analysis.conditional.points import given_columns
 from plomdist.arrays import Array
 from plomdist.checks import whole_number
-from plomdist.data.readers import read
-from plomdist.engines import open_engine
+from plomdist.data.readers import Dataset, read
+from plomdist.engines import Engine, open_engine
 from plomdist.errors import PlomError
 from plomdist.limits import require_memory
 from plomdist.model import PLoM
@@ -133,7 +133,7 @@ def validate(
             progress.report("Validating", fold, folds)
             held = fold_of == fold
             with progress.listening(None):
-                fitted = copy.copy(model or PLoM()).fit(read(dataset, rows=~held), engine=pool)
+                fitted = _fitted_without(dataset, held, model or PLoM(), pool)
                 count = int((~held).sum()) * (_KERNEL_MATRICES if method == "kernel" else 1)
                 learned = fitted.sample(count, seed=seed, engine=pool, strict=False)
                 laws = learned.given(
@@ -146,6 +146,13 @@ def validate(
     return Validation(dataset.columns.labels(asked), level, observed, predicted, low, high, outside, dataset.weights)
 
 
-def _read_columns(dataset: Any, indices: Array) -> Array:
+def _fitted_without(dataset: Dataset, held: Array, model: PLoM, pool: Engine) -> PLoM:
+    try:
+        return copy.copy(model).fit(read(dataset, rows=~held), engine=pool)
+    except PlomError as error:
+        raise PlomError(f"With {held.sum():,} rows held out, and the others numbered anew: {error}") from error
+
+
+def _read_columns(dataset: Dataset, indices: Array) -> Array:
     distinct, places = np.unique([*indices, *(dataset.columns.failure or ())[:1]], return_inverse=True)
     return read(dataset, columns=distinct).to_numpy()[:, places[: len(indices)]]

@@ -157,6 +157,26 @@ def test_noisy_sensors(noise):
     assert abs(given.mean("a").item()) < 4 * given.standard_error("a").item()
 
 
+def test_intervals_from_sensors_with_fifteen_percent_of_noise():
+    rng, depth = np.random.default_rng(0), np.linspace(0.2, 1, 5)
+    x = rng.lognormal(0, 0.3, (1150, 3))
+    y = x[:, :1] * np.exp(-depth * x[:, 1:2]) + 0.3 * x[:, 2:] * depth**2
+    readings = y[150:] * rng.normal(1, 0.15, (1000, 5))
+    given = PLoM().fit(np.c_[x, y][:150]).sample(150).given(range(3, 8), readings, noise="15%")
+    low, high = given.quantile([0, 1, 2], [0.05, 0.95])
+    assert abs(np.mean((low < x[150:]) & (x[150:] < high)) - 0.9) < 2 * 0.3 / 150**0.5
+
+
+def test_intervals_of_an_output_that_spans_decades():
+    rng = np.random.default_rng(0)
+    x = rng.random((2300, 2))
+    y = 10 ** (6 * x[:, 0] + x[:, 1] + 0.5 * rng.standard_normal(2300))
+    given = PLoM().fit(np.c_[x, y][:300]).sample(300).given([0, 1], x[300:])
+    low, high = given.quantile(2, [0.05, 0.95])[..., 0]
+    is_covered, is_small = (low < y[300:]) & (y[300:] < high), x[300:, 0] < 0.5
+    np.testing.assert_allclose([is_covered[is_small].mean(), is_covered[~is_small].mean()], 0.9, atol=0.9 / 150**0.5)
+
+
 def test_a_function_of_columns(given):
     difference = Derived(lambda rows: rows[:, 0] - rows[:, 1], ["y", "z"])
     truth, std = TRUE_MEAN - POINTS[:, 1], NOISE * 0.4**0.5

@@ -27,9 +27,9 @@ def test_suggested_runs_help_more_than_random_ones():
     errors = []
     for seed in range(4):
         first, extra, points = np.split(np.random.default_rng(seed).random((560, 3)), [40, 60])
-        table = PLoM().fit(simulate(first)).sample(40).suggest(20, inputs=[0, 1, 2])
+        table = PLoM().fit(simulate(first)).sample(40).suggest(20, 3, [0, 1, 2])
         chosen = table.to_numpy()[:, :3]
-        assert list(table) == [0, 1, 2, "suggested"] and abs(chosen - 0.5).max() < 0.56 and pdist(chosen).min() > 0.1
+        assert list(table) == [0, 1, 2, "suggested"] and abs(chosen - 0.5).max() < 0.5 and pdist(chosen).min() > 0.1
         fits = [PLoM().fit(simulate(np.r_[first, more])).sample(60) for more in (chosen, extra)]
         errors.append([np.std(own.given([0, 1, 2], points).mean(3) - simulate(points)[:, 3:]) for own in fits])
     suggested, random = np.mean(errors, axis=0)

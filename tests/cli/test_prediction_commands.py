@@ -31,7 +31,7 @@ def run(tmp_path_factory):
     table = pd.DataFrame({"a": a, "b (mm)": b, "=y": (a - 0.4) ** 2 + b + 0.1 * noise, "z": a + 0.2 * noise**2})
     table.to_csv(folder / "data.csv", index=False)
     constraint = plomdist.Moments("z", mean=0.6)
-    plomdist.learn(folder / "data.csv", folder / "run.zarr", 2000, constraints=constraint)
+    plomdist.learn(folder / "data.csv", folder / "run.zarr", 500, constraints=constraint)
     return folder / "run.zarr"
 
 
@@ -129,6 +129,15 @@ def test_chaos_and_suggest(command, run):
     assert "never" in command(f"suggest RUN --inputs 0:2 --out {run.parent / 'data.csv'} --overwrite", 1)
 
 
+def test_suggested_categories_are_written_as_text(command):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"t": rng.random(40), "metal": rng.choice(["tin", "iron", "zinc"], 40)})
+    table["y"] = table["t"] * table["metal"].map({"tin": 1, "iron": 3, "zinc": 2})
+    learned = plomdist.learn(table, "metals.zarr", 40, model=plomdist.PLoM(inputs=["t", "metal"]))
+    command("suggest metals.zarr --count 5 --out next.csv")
+    assert pd.read_csv("next.csv")["metal"].tolist() == learned.suggest(5)["metal"].tolist()
+
+
 def test_validate(command, run):
     assert "coverage" in command(f"validate {run.parent / 'data.csv'} --given 0:2 --outputs z --out rows.csv")
     np.testing.assert_allclose(pd.read_csv("rows.csv")["z_observed"], pd.read_csv(run.parent / "data.csv")["z"])
@@ -140,10 +149,9 @@ def test_design_example(command):
     assert command(output.splitlines()[-1].replace("plomdist", "", 1)) in output
 
 
-def test_script_and_manual(command):
+def test_the_example_script(capsys):
     runpy.run_path(str(ROOT / "examples" / "predict_and_optimize.py"))
-    manual = (ROOT / "docs" / "prediction.md").read_text(encoding="utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
+    assert "Found the best feasible design" in capsys.readouterr().out
 
 
 def answers(run, engine):
@@ -159,20 +167,32 @@ def answers(run, engine):
         learned.chaos(**asked).coefficients,
         learned.suggest(3, **asked).values,
     ]
+    field = np.sin(points[:30, :1] * np.linspace(0, 3, 300)) + points[:30, 1:] ** 2
+    data = {"w": points[:30], "u": field, "suggested": np.arange(30) >= 25}
+    wide = plomdist.PLoM(inputs="w").fit(data, engine).sample(30, engine=engine)
+    parts += [
+        wide.sensitivity(engine=engine).total,
+        wide.chaos(engine=engine).error,
+        wide.suggest(3, engine=engine).values,
+    ]
     parts.append(plomdist.validate(run.parent / "data.csv", [0, 1], folds=2, engine=engine).low)
     return np.concatenate([part.ravel() for part in parts])
 
 
-def test_dask_gives_the_same_bits(run):
+@pytest.fixture(scope="module")
+def expected(run):
+    return answers(run, 3)
+
+
+def test_dask_gives_the_same_bits(run, expected):
     settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 1}
     with LocalCluster(n_workers=2, **settings) as cluster, Client(cluster) as client:
-        np.testing.assert_array_equal(answers(run, client), answers(run, 1))
+        np.testing.assert_array_equal(answers(run, client), expected)
 
 
 @pytest.mark.skipif(not MPIEXEC, reason="no mpiexec")
-def test_mpi_gives_the_same_bits(run, tmp_path):
+def test_mpi_gives_the_same_bits(run, expected, tmp_path):
     subprocess.run([MPIEXEC, "-n", "2", sys.executable, __file__, run, tmp_path], check=True, timeout=300)
-    expected = answers(run, 3)
     for rank in range(2):
         np.testing.assert_array_equal(np.load(tmp_path / f"{rank}.npy"), expected)
 

@@ -52,10 +52,14 @@ def _candidates(learned: Samples, given: Array, count: int, seed: int) -> Array:
     """Distinct draws of the inputs. Samples keep what a copula cannot, such as the shape of a calibrated region."""
     law = InputLaw.of(learned, given)
     points = law.at(law.scores(_CANDIDATES, 1, seed)[0])
+    runs, admissible = Runs(learned).take(given)
+    if not learned.is_reweighed:  # a simulator may refuse what lies a hair beyond its design's limits
+        has_edges = np.array([own.family == "uniform" for own in law.marginals])
+        points = np.where(has_edges, points.clip(runs.min(axis=0), runs.max(axis=0)), points)
     if (learned.is_reweighed or law.is_dependent.any()) and len(learned) >= max(_FEWEST_SAMPLES, 4 * count):
         rows = np.random.default_rng(seed).choice(len(learned), min(len(learned), _CANDIDATES), replace=False)
         points = learned.to_numpy(given, np.sort(rows))
-    points = np.unique(Runs(learned).take(given)[1](points), axis=0)
+    points = np.unique(admissible(points), axis=0)
     if len(points) < count:
         raise PlomError(f"The inputs take only {len(points):,} distinct combinations. Ask for no more runs than that.")
     return points
@@ -67,7 +71,7 @@ class _Process(NamedTuple):
     frame: int
     covariance: Covariance
     strength: float
-    weights: Array  # (P,) what a typical error in warped coordinates would be, squared, over the outputs' variance
+    weights: Array  # (P,) a typical error at each point, squared, as a share of the outputs' variance
 
 
 def _process_of(group: Group, readers: Readers, places: Places) -> _Process | None:
