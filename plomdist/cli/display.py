@@ -1,5 +1,6 @@
 """Progress on standard error: a bar on a terminal, and a few whole lines in a log file."""
 
+import re
 import sys
 import time
 from typing import Any
@@ -30,7 +31,9 @@ class Display:
         now = time.monotonic()
         if done >= total:
             self._begin(None)
-            if not sys.stderr.isatty() and self.last_line != f"{label}: done":
+            # Stages that differ only in their number, as iterations do, get a line now and then.
+            is_repeat = re.sub(r"\d+", "", self.last_line) == re.sub(r"\d+", "", f"{label}: done")
+            if not sys.stderr.isatty() and not (is_repeat and now - self.logged < _LOG_SECONDS):
                 self._log(f"{label}: done")
         elif sys.stderr.isatty():
             self._draw(done, total, now)

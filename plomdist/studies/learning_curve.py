@@ -115,7 +115,7 @@ def convergence(
                     problems[size] = learned.diagnostics.complaints[0]
                 runs[size] = _Run(
                     model.n_components_,
-                    _data_summary(model)[:2],
+                    model.training_summary().T[:2],
                     learned._moments(None),
                     learned.to_numpy(shown),
                     measure(learned) if measure else None,
@@ -136,7 +136,7 @@ class _Scale:
     """The largest subset's view of the columns, in which all sizes are compared."""
 
     def __init__(self, model: PLoM, targets: list[Any]) -> None:
-        *_, self.low, high = _data_summary(model)
+        *_, self.low, high = model.training_summary().T
         self.varies = high > self.low
         self.range = np.where(self.varies, high - self.low, 1)
         self.constrained = np.zeros(len(high), bool)
@@ -152,8 +152,8 @@ class _Scale:
         return np.concatenate(chosen)
 
     def mean_squares(self, moments: Array) -> Array:
-        """E{X²} of each column, scaled to [0, 1]."""
-        return ((moments[0] - self.low) ** 2 + moments[1] ** 2) / self.range**2
+        """E{X²} of each column, scaled to [0, 1]. It is 0 for a masked cell."""
+        return np.nan_to_num(((moments[0] - self.low) ** 2 + moments[1] ** 2) / self.range**2)
 
 
 def _checked_sizes(sizes: Iterable[int] | None, n_rows: int) -> list[int]:
@@ -185,11 +185,6 @@ def _temporary_store(scratch: Location | None, pool: Engine) -> Iterator[Path | 
     finally:
         if pool.is_root:
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def _data_summary(model: PLoM) -> Array:
-    """The mean, std, minimum and maximum of every column: (4, columns)."""
-    return model.basis.summary[np.arange(len(model.columns))].T
 
 
 def _summary(runs: dict[int, _Run], scale: _Scale) -> pd.DataFrame:

@@ -101,3 +101,13 @@ def test_command(table, tmp_path, capsys, monkeypatch):
     assert (tmp_path / "out.png").exists()
     assert main(command) == 1
     assert "--overwrite" in capsys.readouterr().err
+
+
+def test_masked_cells_and_failed_runs_are_passed_over():
+    x = np.random.default_rng(0).random((60, 2))
+    field = x[:, :1] * np.linspace(1, 2, 20)
+    field[:, 3] = field[x[:, 1] > 0.8] = np.nan
+    data = plomdist.read({"x": x, "f": field}, missing="failed")
+    study = plomdist.convergence(data, [30, 60], columns="f[5]", n_samples=500)
+    assert study.summary.notna().all(axis=None)
+    assert study.table["data_mean"].iloc[-1] == pytest.approx(np.nanmean(field[:, 5]))
