@@ -45,7 +45,7 @@ def _variants(distribution: Distribution, score: float) -> list[Distribution]:
     """The best estimate of the true distribution; that with its centre moved; and with more and less noise."""
     best = distribution.with_unlimited_runs()
     # The error of the residuals' own mean is counted with their shape.
-    error = np.sqrt(np.maximum(best.error**2 - best.noise**2 / best.effective_rows, 0)) * best.atom_std
+    error = np.sqrt(np.maximum(best.error**2 - best.noise**2 / best.effective_rows, 0)) * best.deviate_std
     factor = np.exp(np.minimum(abs(score) * best.noise_error, 5))
     rescaled = [replace(best, scale=best.noise * factor**sign) for sign in (-1, 1)]
     return [best, best.shifted(score * error), *rescaled]

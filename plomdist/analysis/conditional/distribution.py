@@ -15,7 +15,7 @@ _TINY = 1e-300
 
 
 @dataclass(frozen=True)
-class Atoms:
+class Deviates:
     """(N, k) values that the distributions are made of. They are sorted once, if a quantile is asked for."""
 
     values: Array
@@ -29,19 +29,19 @@ class Atoms:
 
 @dataclass(frozen=True)
 class Distribution:
-    """In warped coordinates, each is centre + scale × a weighted set of centred atoms. Answers are in user units."""
+    """In warped coordinates, each is centre + scale × a weighted set of centred deviates. Answers are in user units."""
 
     centre: Array  # (P, k)
     scale: Array  # (P, k); it allows for the error of the centre
     noise: Array  # (P, k), the scale that would remain with unlimited runs
     error: Array  # (P, k) standard error of the centre, in the units of the scale
-    atoms: Atoms
+    deviates: Deviates
     weights: Array  # (P, N), or (1, N) where all points share them
     admissible: Admissible
     warps: ColumnWarps = field(default_factory=ColumnWarps)
     noise_error: Array | float = 0.0  # (P, k) standard error of log(noise), beyond that of its overall level
-    repeats: float = 1.0  # atoms per training run
-    is_observed: bool = False  # the atoms, once placed, are values that occurred
+    repeats: float = 1.0  # deviates per training run
+    is_observed: bool = False  # the deviates, once placed, are values that occurred
 
     def mean(self, nodes: int = _MOMENT_NODES) -> Array:
         """(P, k). Under a warp it is a quadrature on so many `nodes`."""
@@ -61,7 +61,7 @@ class Distribution:
 
     def std(self) -> Array:
         """(P, k)."""
-        stds = self.scale * self.atom_std
+        stds = self.scale * self.deviate_std
         if self.warps:
             values, shares = self._quadrature(self.scale, _MOMENT_NODES)
             stds = np.sqrt(shares @ (values - (shares @ values)[:, None]) ** 2) * (stds > 0)
@@ -123,7 +123,7 @@ class Distribution:
         Each draw takes one row by `weights`, and gives every response the rank that its residual has in that
         row. So the responses depend on each other as the residuals do, even if they were fitted apart.
         """
-        order = self.atoms.ranked[1]
+        order = self.deviates.ranked[1]
         levels = np.empty((*uniforms.shape[:2], len(order)))
         below = np.empty(order.shape)
         for point, (picks, jitters) in enumerate(uniforms.transpose(0, 2, 1)):
@@ -140,13 +140,13 @@ class Distribution:
         return np.maximum(1 / (self.weights**2).sum(axis=1, keepdims=True) / self.repeats, 1)
 
     @cached_property
-    def atom_std(self) -> Array:
-        return np.sqrt(np.maximum(self.weights @ self.atoms.values**2 - self._offset**2, 0))
+    def deviate_std(self) -> Array:
+        return np.sqrt(np.maximum(self.weights @ self.deviates.values**2 - self._offset**2, 0))
 
     @property
     def centre_error(self) -> Array:
         """(P, k) standard error of the centre, in warped coordinates."""
-        return self.error * self.atom_std
+        return self.error * self.deviate_std
 
     def with_unlimited_runs(self) -> "Distribution":
         """The best estimate of the true distribution, which the error of the centre does not widen."""
@@ -161,12 +161,12 @@ class Distribution:
         shares = np.exp(-(scores**2) / 2) / np.exp(-(scores**2) / 2).sum()
         nodes = self._interpolate(ndtr(scores)[None, :, None], to_levels=False)
         nodes -= (shares @ nodes)[:, None]
-        nodes *= (self.atom_std / np.sqrt(shares @ nodes**2 + _TINY))[:, None]
+        nodes *= (self.deviate_std / np.sqrt(shares @ nodes**2 + _TINY))[:, None]
         return self.warps.inverse(self.centre[:, None] + scale[:, None] * nodes), shares
 
     @cached_property
     def _offset(self) -> Array:
-        return self.weights @ self.atoms.values
+        return self.weights @ self.deviates.values
 
     @cached_property
     def _location(self) -> Array:
@@ -206,7 +206,7 @@ class Distribution:
     def _interpolate(self, at: Array, to_levels: bool, columns: slice = slice(None)) -> Array:
         from plomdist.analysis.conditional.weighted import interpolate  # Numba is slow to import, and a mean needs none
 
-        values, order = (np.ascontiguousarray(part[columns]) for part in self.atoms.ranked)
+        values, order = (np.ascontiguousarray(part[columns]) for part in self.deviates.ranked)
         at = np.broadcast_to(at, (max(len(at), len(self.weights)), at.shape[1], len(values))).astype(float, order="C")
         return interpolate(values, order, self.weights, at, to_levels)
 

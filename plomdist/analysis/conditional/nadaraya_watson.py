@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from plomdist.analysis.conditional.admissible import Admissible
-from plomdist.analysis.conditional.distribution import Atoms, Distribution
+from plomdist.analysis.conditional.distribution import Deviates, Distribution
 from plomdist.analysis.conditional.responder import unit_draws
 from plomdist.analysis.conditional.support import Places, extrapolation_error, flattened
 from plomdist.arrays import Array
@@ -16,24 +16,24 @@ from plomdist.arrays import Array
 class KernelResponse:
     inputs: Array  # (M, d), in standard coordinates
     offset: Array
-    atoms: Atoms  # the samples less `offset`, so that their squares keep their digits
+    deviates: Deviates  # the samples less `offset`, so that their squares keep their digits
     admissible: Admissible
     n_training: int
 
     @classmethod
     def of(cls, inputs: Array, n_training: int, values: Array, admissible: Admissible) -> "KernelResponse":
-        return cls(inputs, values[0], Atoms(values - values[0]), admissible, n_training)
+        return cls(inputs, values[0], Deviates(values - values[0]), admissible, n_training)
 
     def mean(self, places: Places) -> Array:
-        return self.offset + self.weights(places) @ self.atoms.values
+        return self.offset + self.weights(places) @ self.deviates.values
 
     def distribution(self, places: Places) -> Distribution:
         weights, repeats = self.weights(places), max(len(self.inputs) / self.n_training, 1)
-        mean = self.offset + weights @ self.atoms.values
+        mean = self.offset + weights @ self.deviates.values
         ones, sampling = np.ones_like(mean), np.sqrt(np.minimum(repeats * (weights**2).sum(axis=1, keepdims=True), 1))
         error = ones * np.hypot(sampling, extrapolation_error(places.excess))
         return Distribution(
-            mean, ones, ones, error, self.atoms, weights, self.admissible, repeats=repeats, is_observed=True
+            mean, ones, ones, error, self.deviates, weights, self.admissible, repeats=repeats, is_observed=True
         )
 
     def weights(self, places: Places, neighbours: int | None = None) -> Array:

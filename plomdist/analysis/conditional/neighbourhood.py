@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
-from plomdist.analysis.conditional.distribution import Atoms
+from plomdist.analysis.conditional.distribution import Deviates
 from plomdist.analysis.conditional.support import SAME_PLACE
 from plomdist.arrays import Array
 from plomdist.laws.regression.covariance import spread_rows
@@ -32,20 +32,20 @@ def neighbour_weights(inputs: Array, rows: Array, neighbours: int, own: Array | 
     return softmax(-2 * squares, axis=1)
 
 
-def centred(weights: Array, atoms: Array) -> Array:
-    """Weights under which one column's `atoms` (N, 1) have a mean near 0.
+def centred(weights: Array, deviates: Array) -> Array:
+    """Weights under which one column's `deviates` (N, 1) have a mean near 0.
 
     A shift would do that too, but would move the branches of a many-valued response off the data.
     """
     for _ in range(2):
-        mean = weights @ atoms
-        slope = mean / np.maximum(weights @ atoms**2 - mean**2, 0.01)
-        weights = weights * np.clip(1 - slope * (atoms.T - mean), 0.3, 3)
+        mean = weights @ deviates
+        slope = mean / np.maximum(weights @ deviates**2 - mean**2, 0.01)
+        weights = weights * np.clip(1 - slope * (deviates.T - mean), 0.3, 3)
         weights /= weights.sum(axis=1, keepdims=True)
     return weights
 
 
-def choose_neighbours(inputs: Array, atoms: Array, repeats: float) -> tuple[int, float]:
+def choose_neighbours(inputs: Array, deviates: Array, repeats: float) -> tuple[int, float]:
     """All rows share one shape, unless held-out rows are clearly likelier under that of their neighbours.
 
     Returns how many rows share a shape, and the held-out rows' mean log density.
@@ -53,18 +53,18 @@ def choose_neighbours(inputs: Array, atoms: Array, repeats: float) -> tuple[int,
     from plomdist.analysis.conditional.weighted import interpolate
 
     probes = spread_rows(len(inputs), min(_PROBES, 2_000_000 // len(inputs) + 100))
-    levels = np.tile((np.arange(_BINS)[:, None] + 0.5) / _BINS, (len(probes), 1, atoms.shape[1]))
-    ranked = Atoms(atoms).ranked
+    levels = np.tile((np.arange(_BINS)[:, None] + 0.5) / _BINS, (len(probes), 1, deviates.shape[1]))
+    ranked = Deviates(deviates).ranked
 
     def log_densities(neighbours: int) -> Array:
         """Of a kernel on each quantile, as wide as the gap to the nearer quantile beside it."""
         weights = neighbour_weights(inputs[probes], inputs, neighbours, own=probes)
-        if atoms.shape[1] == 1 and neighbours < len(inputs):
-            weights = centred(weights, atoms)
-        quantiles = interpolate(*ranked, weights, levels, False) - (weights @ atoms)[:, None]
+        if deviates.shape[1] == 1 and neighbours < len(inputs):
+            weights = centred(weights, deviates)
+        quantiles = interpolate(*ranked, weights, levels, False) - (weights @ deviates)[:, None]
         gaps = np.diff(quantiles, axis=1, prepend=-np.inf, append=np.inf)
         widths = np.minimum(gaps[:, 1:], gaps[:, :-1]) + 0.02
-        kernels = np.exp(-np.minimum(abs(atoms[probes, None] - quantiles) / widths, 50)) / widths
+        kernels = np.exp(-np.minimum(abs(deviates[probes, None] - quantiles) / widths, 50)) / widths
         return np.log(kernels.mean(axis=1) + 1e-3).mean(axis=1)
 
     best, best_gain, shared = len(inputs), 0.0, log_densities(len(inputs))

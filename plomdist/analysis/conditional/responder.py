@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from plomdist.analysis.conditional.admissible import Admissible
-from plomdist.analysis.conditional.distribution import Atoms, Distribution
+from plomdist.analysis.conditional.distribution import Deviates, Distribution
 from plomdist.analysis.conditional.support import Places
 from plomdist.arrays import Array
 
@@ -18,7 +18,7 @@ class Responder(Protocol):
     def distribution(self, places: Places) -> Distribution: ...
 
     def weights(self, places: Places, neighbours: int | None = None) -> Array:
-        """(P, N) or (1, N) weights of the distribution's atoms, or those of a neighbourhood of another size."""
+        """(P, N) or (1, N) weights of the distribution's deviates, or those of a neighbourhood of another size."""
 
     def error_draws(self, places: Places, count: int, seed: list[int]) -> Array:
         """(P, count) draws of the first mean's error, in standard errors. A seed gives the same surfaces."""
@@ -35,8 +35,8 @@ class Known:
 
     def distribution(self, places: Places) -> Distribution:
         mean, count = self.mean(places), len(self.coordinates)
-        zeros, atoms = np.zeros_like(mean), Atoms(np.zeros((2, count)))
-        return Distribution(mean, zeros, zeros, zeros, atoms, self.weights(places), Admissible.anything(count))
+        zeros, deviates = np.zeros_like(mean), Deviates(np.zeros((2, count)))
+        return Distribution(mean, zeros, zeros, zeros, deviates, self.weights(places), Admissible.anything(count))
 
     def weights(self, places: Places, neighbours: int | None = None) -> Array:
         return np.full((1, 2), 0.5)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from plomdist.analysis.conditional.admissible import Admissible
-from plomdist.analysis.conditional.distribution import Atoms, Distribution
+from plomdist.analysis.conditional.distribution import Deviates, Distribution
 from plomdist.analysis.conditional.neighbourhood import centred, neighbour_weights
 from plomdist.analysis.conditional.responder import unit_draws
 from plomdist.analysis.conditional.support import Places, Support, extrapolation_error, flattened
@@ -38,7 +38,7 @@ class Scatter:
     """How k responses scatter about their means."""
 
     level: NoiseSurface
-    atoms: Atoms  # each row's residual when held out, in units of the level
+    deviates: Deviates  # each row's residual when held out, in units of the level
     inputs: Array
     neighbours: int  # how many rows share one shape
     is_alone: bool  # one column, tuned for itself, so the weights can be too
@@ -87,15 +87,15 @@ class Response:
         """With at least the errors of `training`. `points` (rows, d) are this fit's own, in the user's units.
 
         Samples lie on a regression of the training runs, so their own residuals show nothing of its error.
-        That error's share of the variance enters the atoms as Gaussian noise.
+        That error's share of the variance enters the deviates as Gaussian noise.
         """
         assert self.scatter
         floored, probes = replace(self, training=(support, training)), spread_rows(len(points), _PROBES)
         error, noise = floored._training_error(points[probes]), self.scatter.level.at(self.scatter.inputs[probes])[0]
         share = np.median((error / (np.hypot(error, noise) + _TINY)) ** 2, axis=0)
         normal = np.random.default_rng(0).permutation(ndtri((np.arange(len(points)) + 0.5) / len(points)))
-        atoms = np.sqrt(1 - share) * self.scatter.atoms.values + np.sqrt(share) * normal[:, None]
-        return replace(floored, scatter=replace(self.scatter, atoms=Atoms(atoms)))
+        deviates = np.sqrt(1 - share) * self.scatter.deviates.values + np.sqrt(share) * normal[:, None]
+        return replace(floored, scatter=replace(self.scatter, deviates=Deviates(deviates)))
 
     def _about(self, centre: Array, variance: Array, places: Places) -> Distribution:
         """The scatter about `centre` (P, k), whose `variance` is in units of the noise's."""
@@ -104,9 +104,9 @@ class Response:
         noise *= self.std > 0
         weights = self.weights(places)
         if self.scatter.is_alone and self.scatter.neighbours < len(self.scatter.inputs):
-            weights = centred(weights, self.scatter.atoms.values)
+            weights = centred(weights, self.scatter.deviates.values)
         error, noise_error = noise * np.sqrt(variance * self.repeats), np.sqrt(noise_variance * self.repeats)
-        shape = self.scatter.atoms, weights, self.admissible, self.warps
+        shape = self.scatter.deviates, weights, self.admissible, self.warps
         return Distribution(centre, noise, noise, error, *shape, noise_error, self.repeats)
 
     def _training_error(self, points: Array) -> Array:

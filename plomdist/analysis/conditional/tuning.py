@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plomdist.analysis.conditional.admissible import Admissible
-from plomdist.analysis.conditional.distribution import Atoms
+from plomdist.analysis.conditional.distribution import Deviates
 from plomdist.analysis.conditional.neighbourhood import choose_neighbours
 from plomdist.analysis.conditional.response import NoiseSurface, Response, Scatter
 from plomdist.analysis.conditional.warping import Bend, ColumnWarps, candidate_bends
@@ -19,6 +19,7 @@ from plomdist.laws.regression.smoother import Smoother, Surface
 _SEARCH_RANK, _MEAN_RANK, _NOISE_RANK = 320, 768, 64
 _HEADROOM = 100  # where tuning is shared, some columns are far less noisy than those that were tried
 _CLEAR_GAIN = 3.0  # in held-out log likelihood, by which a warp must beat a straight line; a frame needs half
+_CLOSE = 30.0  # in the same units
 _MOST_TUNED, _JUDGED_ROWS = 4, 2048
 _TINY = 1e-300
 
@@ -74,9 +75,11 @@ def choose_coordinates(frames: list[Sites], values: Array, admissible: Admissibl
                 score = _held_out_likelihood(smoother, values[rows], own, scored[rows])
                 score -= _CLEAR_GAIN * (bend != Bend()) + _CLEAR_GAIN * (frame > 0) / 2
                 scores[frame, bend] = max(scores[frame, bend], score)
-        # A covariance favours the pair that it was tuned for, so the runner-up of the first is tuned too.
-        rivals = list(scores)[1:] if len(tuned) == 1 else scores if len(tuned) < _MOST_TUNED else tuned
-        trial = max(rivals, key=scores.__getitem__)
+        if len(tuned) == 1:  # it favours the pair that it was tuned for, so a close runner-up is tuned too
+            runner_up = max(list(scores)[1:], key=scores.__getitem__)
+            trial = runner_up if scores[runner_up] > scores[trial] - _CLOSE else trial
+        else:
+            trial = max(scores if len(tuned) < _MOST_TUNED else tuned, key=scores.__getitem__)
     return Coordinates(*trial, tuned[trial])
 
 
@@ -131,8 +134,8 @@ class Tuning:
             return response
         residuals = self._residuals(surface, warped)
         level, held_out = self._fit_level(residuals)
-        atoms, is_alone = Atoms(residuals / np.exp(held_out)), self.warped.shape[1] == 1
-        return replace(response, scatter=Scatter(level, atoms, self.sites.inputs, self.neighbours, is_alone))
+        deviates, is_alone = Deviates(residuals / np.exp(held_out)), self.warped.shape[1] == 1
+        return replace(response, scatter=Scatter(level, deviates, self.sites.inputs, self.neighbours, is_alone))
 
     def _try_level(self, residuals: Array) -> tuple[int, float]:
         """The best neighbourhood, and the log density of held-out residuals with it."""
