@@ -20,7 +20,7 @@ COMMANDS = {
     "learn": "learn the law of some data, under constraints if you have any, and draw more samples",
     "info": "summarise a result, and check that it is whole",
     "report": "write one web page that shows whether to trust a result",
-    "export": "write a result's samples as zarr, npy, CSV, Parquet or xlsx",
+    "export": "write a result's samples as zarr, NetCDF, npy, CSV, Parquet or xlsx",
     "predict": "predict outputs, with their uncertainty, at inputs that you give",
     "optimize": "find the best design under uncertainty, with no further simulation",
     "sensitivity": "share out each output's variance among the inputs (Sobol indices)",

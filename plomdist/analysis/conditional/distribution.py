@@ -16,7 +16,7 @@ _TINY = 1e-300
 
 @dataclass(frozen=True)
 class Deviates:
-    """(N, k) values that the distributions are made of. They are sorted once, if a quantile is asked for."""
+    """(N, k) residuals or samples, whose weighted law is a distribution's shape. They are sorted when first needed."""
 
     values: Array
 

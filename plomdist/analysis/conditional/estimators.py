@@ -67,7 +67,7 @@ class Estimator(ABC):
         return {self.runs.are_training: self.runs.reader}
 
     def groups(self, outputs: Outputs, pool: Engine, *, scatter: bool = True) -> list[Group]:
-        """Without `scatter`, they may give nothing but means."""
+        """`outputs`, split into groups that share a fit. Without `scatter`, those may give nothing but means."""
         if outputs.derived:
             return self._derived_groups(outputs, pool)
         is_exact = np.isin(outputs.indices, self.exact)
@@ -130,6 +130,8 @@ def _ready(responder: Responder, readers: Readers) -> Responder:
 
 
 class KernelEstimator(Estimator):
+    """Nadaraya and Watson's kernel weights on all the samples."""
+
     def __init__(self, runs: Runs, given: Array, noise: SensorNoise | None, widest: float) -> None:
         super().__init__(runs, given, noise, widest)
         frame = Frame(self.designs, ColumnWarps(), runs.columns.categories_among(given))
@@ -177,6 +179,7 @@ class ProcessEstimator(Estimator):
         return groups
 
     def _floored(self, groups: list[Group], of_training: list[Group]) -> list[Group]:
+        """Fits to samples, with at least the errors of the same fits to the training runs."""
         assert self.training
         fit = partial(_fit_both, self.training.support, self.designs)
         return [a._replace(fit=partial(fit, a.fit, b.fit)) for a, b in zip(groups, of_training, strict=True)]

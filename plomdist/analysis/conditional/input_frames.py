@@ -79,7 +79,7 @@ def _is_wide(rows: Array) -> bool:
 
 
 def _outer_limit(inputs: Array) -> Array:
-    """The largest values, plus as much of their tails as leaves about 2 in N new rows beyond any limit."""
+    """(d,) upper limits for `inputs`, (N, d). With exponential tails, about 2 in N new rows would pass one of them."""
     top = np.sort(inputs, axis=0)[-min(6, len(inputs) // 2) :]
     tail = top[1:].mean(axis=0) - top[0]
     return top[-1] + tail * np.log1p(inputs.shape[1]) + 0.02 * np.ptp(inputs, axis=0) + 1e-3

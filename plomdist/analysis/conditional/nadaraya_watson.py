@@ -44,7 +44,7 @@ class KernelResponse:
         return flattened(weights, places.excess)
 
     def error_draws(self, places: Places, count: int, seed: list[int]) -> Array:
-        """As if the first samples, one for each training run, were all that there is."""
+        """The errors are those of N samples, since more add nothing to what N training runs tell."""
         return unit_draws(self.weights(places)[:, : self.n_training], count, seed)
 
     @cached_property

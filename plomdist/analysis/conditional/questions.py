@@ -82,7 +82,7 @@ def sample(question: Question) -> Array:
 def answer(
     estimator: Estimator, places: Places, outputs: Outputs, statistic: Statistic, argument: Array, pool: Engine
 ) -> Array:
-    """(P, depth, outputs) values of a statistic. Its `argument` is (P or 1, depth, ...)."""
+    """(P, depth, outputs) values of a statistic. Its `argument`, (P or 1, depth, ...), holds levels or thresholds."""
     n_points, n_rows = len(places.points), len(estimator.runs)
     answers = np.empty((n_points, argument.shape[1], len(outputs)))
     if not answers.size:

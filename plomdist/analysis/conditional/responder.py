@@ -26,7 +26,7 @@ class Responder(Protocol):
 
 @dataclass(frozen=True)
 class Known:
-    """Given columns, asked for again."""
+    """The responder for columns that are given exactly: it returns the points' own `coordinates`, with no spread."""
 
     coordinates: Array
 

@@ -118,7 +118,10 @@ class Response:
         return np.minimum((self.warps.forward(high) - self.warps.forward(low)) / 2, 1e6 * self.std)
 
     def _admitted(self, centre: Array, places: Places) -> Array:
-        """A discrete column's mean fixes its spread, so beyond the support it fades to the overall mean."""
+        """`centre`, (P, k), kept within bounds.
+
+        Beyond the support, a discrete column's fades to the overall mean: only that can widen its spread.
+        """
         is_bent = np.isfinite(self.warps.bounds(len(self.std)))
         centre = np.clip(centre, *np.where(is_bent, [[-np.inf], [np.inf]], self.warps.forward(self.admissible.bounds)))
         discrete, fading = list(self.admissible.few_levels), np.minimum(extrapolation_error(places.excess), 1)

@@ -1,4 +1,4 @@
-"""Choosing the coordinates, the smoothing and the neighbourhoods on some columns, and fitting any columns with them."""
+"""Choosing a regression's warps, smoothing and neighbourhoods on some columns, and fitting any columns with them."""
 
 from dataclasses import dataclass, replace
 from itertools import product
