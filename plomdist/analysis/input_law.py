@@ -78,7 +78,7 @@ class InputMarginal:
             low = max(low, 0) if own[0] >= 0 and not is_logarithmic else low
             for family, parameters, shares, entropy in (
                 ("uniform", (low, high), (own - low) / (high - low), np.log(high - low)),
-                ("normal", (mean, std), ndtr((own - mean) / std), np.log(std * np.sqrt(2 * np.pi * np.e))),
+                ("normal", (mean, std), ndtr((own - mean) / std), np.log(std * np.sqrt(2 * np.pi)) + 0.5),
             ):
                 gap = abs(shares - (np.arange(count) + 0.5) / count).max() + 0.5 / count
                 likelihood = -count * entropy - (own.sum() + 1 if is_logarithmic else 0)
