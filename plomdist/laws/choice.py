@@ -27,7 +27,7 @@ def choose_law(training: Training, pool: Engine) -> tuple[Law, str]:
         worse, better = sorted((local, chain), key=lambda law: law.score)
         gain = better.score - worse.score
         return better, f"held-out rows' mean log density is {gain:.2f} above that under {worse.name}"
-    if gap := pool.once(gap_beyond_chance, chain, training):
+    if training.variables.shape[1] > 2 and (gap := pool.once(gap_beyond_chance, chain, training)):
         reason = f"a held-out row is {gap:.2f} times as far from the regression's samples as from the other rows"
         return pool.once(fit_neighbour_law, training), reason
     return chain, "its samples come about as near to a held-out row as the other rows do"

@@ -10,7 +10,6 @@ from plomdist.laws.quantiles import Quantiles, fit_quantiles, normal_quantiles
 from plomdist.reduction.domains import Domain
 from plomdist.reduction.warps import Warp, candidate_warps, likeliest_warp, log_likelihood
 
-
 _SCORES = np.linspace(-4.5, 4.5, 181)
 _WEIGHTS = softmax(-(_SCORES**2) / 2)
 _MANY_DECADES = 1e6

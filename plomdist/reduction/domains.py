@@ -103,8 +103,10 @@ def without_repeats(rows: Array) -> Array:
     """
     _, first, labels, counts = np.unique(rows + 0.0, True, True, True, axis=0)
     typical = int(np.median(counts))
-    distinct = max(len(np.unique(column)) for column in rows[first].T) if typical > 1 else 0
-    if typical == 1 or distinct < len(first) or (rows.shape[1] == 1 and distinct <= MOST_LEVELS) or distinct < 10:
+    if typical == 1 or np.mean(counts == typical) < 0.8:  # copies come equally often; rounded values do not
+        return np.arange(len(rows))
+    distinct = max(len(np.unique(column)) for column in rows[first].T)
+    if distinct < len(first) or (rows.shape[1] == 1 and distinct <= MOST_LEVELS) or distinct < 10:
         return np.arange(len(rows))
     order = np.argsort(labels.ravel(), kind="stable")
     copy_number = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts)

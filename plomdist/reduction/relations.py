@@ -49,6 +49,9 @@ class Shares(Relation):
 
     @classmethod
     def of(cls, relation: Relation, table: Array) -> "Shares":
+        """The smallest terms break off first, while what is left hardly varies."""
+        order = np.r_[0, 1 + np.argsort((table[:, relation.members].mean(axis=0) * relation.coefficients)[1:])]
+        relation = Relation(relation.members[order], relation.coefficients[order], relation.constant)
         odds = cls(**vars(relation), certain=np.inf).odds(table)
         certain = np.inf if np.isfinite(odds).all() else 2 * odds[np.isfinite(odds)].max(initial=1)
         return cls(**vars(relation), certain=certain)
@@ -59,16 +62,18 @@ class Shares(Relation):
         pieces, left = terms[:, :-1], np.cumsum(terms[:, ::-1], axis=1)[:, -2::-1]
         return np.divide(pieces, left, out=np.where(pieces > 0, self.certain, 0), where=left > 0)
 
-    def shares(self, odds: Array, caps: Array) -> Array:
-        """(rows, members), the inverse of `odds`. What exceeds a member's cap goes to those that have room."""
+    def shares(self, odds: Array, limits: Array) -> Array:
+        """(rows, members), the inverse of `odds`. What lies beyond the (2, members) `limits` is shared out."""
         leaves = np.where(odds < self.certain, 1 / (1 + odds), 0)
         left = np.cumprod(np.column_stack([np.full(len(odds), self.constant), leaves]), axis=1)
         pieces = left[:, :-1] * np.where(odds < self.certain, odds * leaves, 1)
         terms = np.column_stack([left[:, -1], pieces])
-        if np.isfinite(caps).any():
-            terms = np.minimum(terms, caps * self.coefficients)
-            room = np.minimum(terms, caps * self.coefficients - terms)
-            terms += room * ((self.constant - terms.sum(axis=1)) / np.maximum(room.sum(axis=1), 1e-300))[:, None]
+        if (limits != [[0], [np.inf]]).any():
+            low, high = limits * self.coefficients
+            terms = np.clip(terms, low, high)
+            lacking = self.constant - terms.sum(axis=1, keepdims=True)
+            room = np.where(lacking > 0, np.minimum(terms, high - terms), terms - low)
+            terms += room * lacking / np.maximum(room.sum(axis=1, keepdims=True), 1e-200)
         return terms / self.coefficients
 
 

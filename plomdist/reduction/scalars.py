@@ -8,6 +8,7 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.errors import PlomError
 from plomdist.reduction.domains import Domain, find_domain, presses_on_zero
+from plomdist.reduction.orders import Order, find_orders, put_in_order
 from plomdist.reduction.relations import Derivation, Relation, Shares, find_constant_sum, find_relation, rounding_errors
 
 _FEWEST_ROWS = 12
@@ -74,13 +75,17 @@ class Scalars:
     one_hot: list[Relation] = field(default_factory=list)
     shares: list[Shares] = field(default_factory=list)
     derived: list[Relation] = field(default_factory=list)
-    orders: list[tuple[int, int]] = field(default_factory=list)
-    strict_orders: list[tuple[int, int]] = field(default_factory=list)  # those in which no row has a tie
+    orders: list[Order] = field(default_factory=list)
     guessed: Array = field(default_factory=lambda: np.zeros(0, np.int64))  # columns whose sign was inferred
 
     @property
     def relations(self) -> list[Relation]:
         return [*self.one_hot, *self.shares, *self.derived]
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        """Of the orders: (lesser, greater)."""
+        return [(order.lesser, order.greater) for order in self.orders]
 
     def variables(self, table: Array) -> Array:
         table = table.copy()
@@ -116,41 +121,19 @@ class Scalars:
             table[:, group.members] = table[:, group.members[1:2]] == np.arange(len(group.members))
         for group in self.shares:
             own = [self.domains[member] for member in group.members]
-            caps = np.array([domain.high if domain.high in domain.atoms else np.inf for domain in own])
-            table[:, group.members] = group.shares(table[:, group.members[1:]], caps)
+            piles = [(max(d.low, 0) * (d.low in d.atoms), d.high if d.high in d.atoms else np.inf) for d in own]
+            table[:, group.members] = group.shares(table[:, group.members[1:]], np.array(piles).T)
         for relation in reversed(self.derived):
             values = relation.derive(table)
             table[:, relation.members[0]] = np.rint(values) if self.domains[relation.members[0]].whole else values
-        return table, self._put_in_order(table)
-
-    def _put_in_order(self, table: Array) -> Array:
-        """Exchange values that are out of order, which reflects the law in that boundary. Other faults are marked."""
-        related = {int(member) for relation in [*self.shares, *self.derived] for member in relation.members}
-        exchanged = [pair for pair in self.orders if self._are_alike(*pair)]
-        for _ in range(len(exchanged)):
-            moved = 0
-            for lesser, greater in exchanged:
-                rows = np.flatnonzero(table[:, lesser] > table[:, greater])
-                table[rows, lesser], table[rows, greater] = table[rows, greater], table[rows, lesser]
-                moved += len(rows)
-            if not moved:
-                break
+        put_in_order(table, self.orders)
         possible = np.ones(len(table), bool)
-        for lesser, greater in self.orders:
-            possible &= table[:, lesser] <= table[:, greater]
-        for lesser, greater in self.strict_orders:
-            possible &= table[:, lesser] != table[:, greater]
-        for column in related.union(*exchanged):
+        for order in self.orders:
+            possible &= order.holds(table)
+        related = {int(member) for relation in [*self.shares, *self.derived] for member in relation.members}
+        for column in related.union(*(order.movers for order in self.orders)):
             possible &= self.domains[column].holds(table[:, column])
-        return possible
-
-    def _are_alike(self, first: int, second: int) -> bool:
-        """Whether the columns can take each other's values, with every relation still holding."""
-        one, other = self.domains[first], self.domains[second]
-        weights = [
-            each.coefficients @ (1.0 * (each.members == first) - (each.members == second)) for each in self.relations
-        ]
-        return one.whole == other.whole and np.array_equal(one.levels, other.levels) and not any(weights)
+        return table, possible
 
     def notes(self, names: list[str]) -> list[str]:
         discrete = [names[i] for i, domain in enumerate(self.domains) if len(domain.levels) != 1 and _steps(domain)]
@@ -158,7 +141,7 @@ class Scalars:
             "Discrete columns, which keep their kind of values (--continuous to prevent that)": discrete,
             "Guessed to keep their sign (--bounds NAME=: to prevent that)": [names[i] for i in self.guessed],
             "Exact relations, which the samples keep": [relation.describe(names) for relation in self.relations],
-            "Kept in order (--order to change that)": [f"{names[i]} <= {names[j]}" for i, j in self.orders],
+            "Kept in order (--order to change that)": [f"{names[i]} <= {names[j]}" for i, j in self.pairs],
         }
         return [f"{heading}: {some_of(entries)}." for heading, entries in lists.items() if entries]
 
@@ -185,10 +168,11 @@ def find_scalars(table: Array, declared: Declared) -> Scalars:
     ]
     has_no_levels = np.array([not len(domain.levels) for domain in domains], bool)
     scalars = _with_relations(table, domains, declared)
-    orders = _find_orders(table, scalars.domains, declared) if declared.orders is None else declared.orders
-    strict = [(lesser, greater) for lesser, greater in orders if (table[:, lesser] < table[:, greater]).all()]
+    usable = np.array([len(each.levels) != 1 and not each.unordered for each in domains], bool) & declared.guess_order
+    pairs = find_orders(table, usable) if declared.orders is None else declared.orders
+    orders = [Order.of(pair, table, scalars.domains, scalars.relations) for pair in pairs]
     guessed = np.flatnonzero((positive | negative) & has_no_levels)
-    return replace(scalars, orders=orders, strict_orders=strict, guessed=guessed)
+    return replace(scalars, orders=orders, guessed=guessed)
 
 
 def _with_relations(table: Array, domains: list[Domain], declared: Declared) -> Scalars:
@@ -244,18 +228,3 @@ def _most_dependent(relation: Relation, values: Array, domains: list[Domain], sp
     )
     allowed = [place == 0 or member not in spared for place, member in enumerate(relation.members)]
     return int(np.where(allowed, merit, -1).argmax())
-
-
-def _find_orders(table: Array, domains: list[Domain], declared: Declared) -> list[tuple[int, int]]:
-    """Pairs that are in order in every row although their ranges overlap, less those that follow from others."""
-    count, width = table.shape
-    ordered, below = np.sort(table, axis=0), np.zeros((width, width), bool)
-    usable = (
-        np.array([len(domain.levels) != 1 and not domain.unordered for domain in domains], bool) & declared.guess_order
-    )
-    for lesser in np.flatnonzero(usable):
-        for greater in np.flatnonzero(usable & (table[:50, [lesser]] <= table[:50]).all(axis=0)):
-            crossings = np.searchsorted(ordered[:, greater], table[:, lesser]).sum() / count  # if rows were shuffled
-            gaps = table[:, [greater]] - table[:, [lesser]]
-            below[lesser, greater] = crossings > max(8, 0.02 * count) and presses_on_zero(gaps)[0]
-    return [(int(i), int(j)) for i, j in np.argwhere(below & ~(below @ below))]

@@ -117,7 +117,7 @@ class SamplingJob:
     def _beyond_the_data(self, batches: list[Batch]) -> Solution | None:
         """Under a law that reaches further or, if that is not enough, with no guess about the constrained columns."""
         named = np.concatenate([part.quantities.columns for part in self.request.targets])
-        guessed = [*self.generator.scalars.guessed, *np.ravel(self.generator.scalars.orders)]
+        guessed = [*self.generator.scalars.guessed, *np.ravel(self.generator.scalars.pairs)]
         places = np.flatnonzero(np.isin(self.fit.basis.scalars, named))
         doubtful = places[np.isin(places, guessed)]
         recipe = replace(self.fit.recipe, law=self.generator.law.name, timing=self.request.timing)
@@ -154,7 +154,7 @@ class SamplingJob:
         names, before = self.fit.columns.labels(self.fit.basis.scalars), self.generator.scalars
         signs = np.intersect1d(before.guessed, places)
         guesses = [f"the sign of {names[place]}" for place in signs]
-        guesses += [f"{names[i]} <= {names[j]}" for i, j in before.orders if (i, j) not in generator.scalars.orders]
+        guesses += [f"{names[i]} <= {names[j]}" for i, j in before.pairs if (i, j) not in generator.scalars.pairs]
         self.notes.append("The targets cannot be met within the data's range, so the law was extended beyond it.")
         self.notes += [f"These guesses yielded to the targets: {some_of(guesses)}."] * bool(guesses)
         self.generator, self.shaping = generator, self.shaping.without_bounds(self.fit.basis.scalars[signs])

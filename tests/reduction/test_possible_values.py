@@ -239,3 +239,33 @@ def test_any_table_gives_finite_samples_of_its_own_kind(kinds, n_rows, seed):
         if kind in ("lognormal", "zeros", "counts", "tiny") and n_rows > 100:
             assert drawn.min() >= 0
         assert np.ptp(drawn) <= 1000 * np.ptp(column)
+
+
+def test_a_maximum_is_kept_over_a_far_narrower_column(r):
+    narrow, wide = r.normal(size=300), 1e6 * r.normal(size=300)
+    data = np.column_stack([narrow, wide, np.maximum(narrow, wide)])
+    samples = draw(data)
+    assert (samples[:, :2] <= samples[:, 2:]).all()
+    assert_moments_agree(samples, data)
+
+
+def test_rounded_values_are_not_taken_for_copied_rows(r):
+    data = np.column_stack([r.normal(size=300).round(1), np.full(300, 3.0)])
+    assert_moments_agree(draw(data)[:, :1], data[:, :1])
+
+
+def test_discrete_columns_keep_the_combinations_that_occur(r):
+    state, occupied = r.integers(0, 5, 300), r.choice([0.01, 0.75, 1.0], 300)
+    days, rate = np.array([0, 10, 30, 90, 1])[state], np.array([0, 0, 3e-4, 1e-3, 0.2])[state]
+    data = np.column_stack([state, days, occupied, rate * occupied, rate * occupied / 100, r.normal(size=300)])
+    samples = draw(data)
+    assert {*map(tuple, samples[:, :5])} == {*map(tuple, data[:, :5])}
+    assert_moments_agree(samples, data)
+
+
+def test_trace_terms_belong_to_a_sum_that_is_rounded(r):
+    sizes = r.gamma(2, size=(200, 6)) * [1, 1, 1e-9, 1, 1e-14, 1]
+    data = np.char.mod("%.4e", sizes / sizes.sum(axis=1, keepdims=True)).astype(float)
+    samples = draw(data)
+    assert samples.min() > 0 and abs(samples.sum(axis=1) - 1).max() < 1e-12
+    assert_moments_agree(samples, data)

@@ -81,7 +81,7 @@ class Link:
             distance > 1.36 / len(values) ** 0.5
             or ((scale.atoms > scale.ends[0]) & (scale.atoms < scale.ends[1])).any()
         )
-        if move > self.unexplained * (5 if is_off else 0.75):
+        if self.unexplained < _LARGE_ERRORS[0] and move > self.unexplained * (5 if is_off else 0.75):
             return self
         return replace(self, matching=wanted.from_draws(ordered))
 
