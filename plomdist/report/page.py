@@ -25,7 +25,7 @@ def report_html(learned: Learned, columns: Any = None, *, title: str = "Learned 
         "densities": True,
         "scatter": len(plots.indices) > 1,
         "likeness": True,
-        "newton": bool(diagnostics.constraints),
+        "newton": bool(diagnostics.constraints and diagnostics.history),
         "inputs": bool(diagnostics.constraints and len(learned.model.inputs_)),
         "spectra": learned.model.law_ == "reduced",
     }

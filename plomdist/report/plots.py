@@ -94,6 +94,8 @@ class Plots:
             for which, axis, place in (("x", axes.xaxis, x), ("y", axes.yaxis, y)):
                 if self._views[place].logarithmic:
                     use_log_scale(axes, which)
+                if texts := self.learned.model.columns.categories.get(self.indices[place]):
+                    axis.set_ticks(range(len(texts)), [plain(text, 12)["text"] for text in texts], parse_math=False)
                 axis.label.set(**plain(self.names[place]), fontsize=9.5)
         add_key(figure, {"data": DATA, "learned": LEARNED}, "o")
         return figure

@@ -238,3 +238,11 @@ def test_inputs_before_and_after_and_sensitivities():
     of_a = next(axes for axes in figures["map"].axes if axes.get_title() == "a")
     assert pytest.approx(s**2, abs=error) == of_a.collections[0].get_array().data.T
     assert figures["curve"].axes[0].lines[1].get_ydata() == pytest.approx(s[:, 0] ** 2, abs=error)
+
+
+def test_a_calibrated_result_with_a_category():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"t": rng.random(60), "metal": rng.choice(["tin", "$zinc_$"], 60)})
+    model = PLoM(inputs=["t", "metal"]).fit(frame.assign(y=frame["t"] + (frame["metal"] == "tin")))
+    images = Page(plomdist.report_html(model.sample(500, plomdist.Measurement("y", 1.0, 0.2)))).images
+    assert "newton" not in images and "$zinc_$" in set(images["inputs"]) & set(images["scatter"])

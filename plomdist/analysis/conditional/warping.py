@@ -22,7 +22,7 @@ class Bend(NamedTuple):
 
 
 @dataclass(frozen=True)
-class RankWarp:
+class LevelWarp:
     """Spaces a discrete column's levels evenly, with straight lines between them."""
 
     levels: Array
@@ -41,7 +41,7 @@ class RankWarp:
 class ColumnWarps:
     """Rising maps of k columns, along the last axis. The columns that no part names stay as they are."""
 
-    parts: tuple[tuple[Array, Warp | RankWarp], ...] = ()  # positions, and a warp whose bound and reach may be arrays
+    parts: tuple[tuple[Array, Warp | LevelWarp], ...] = ()  # positions, and a warp whose bound and reach may be arrays
 
     @classmethod
     def of(cls, bend: Bend, values: Array, admissible: Admissible) -> "ColumnWarps":
@@ -50,7 +50,7 @@ class ColumnWarps:
         Columns with few levels take no bend. If those levels are very uneven, their ranks stand for them.
         """
         ranked = tuple(
-            (np.array([column]), RankWarp(levels))
+            (np.array([column]), LevelWarp(levels))
             for column, levels in admissible.few_levels.items()
             if np.diff(levels).max() > _UNEVEN * np.diff(levels).min()
         )
@@ -86,7 +86,7 @@ class ColumnWarps:
 
     def of_column(self, column: int, values: Array) -> Array:
         """`forward` for the `values` of one column that has few levels."""
-        own = [warp for at, warp in self.parts if isinstance(warp, RankWarp) and at[0] == column]
+        own = [warp for at, warp in self.parts if isinstance(warp, LevelWarp) and at[0] == column]
         return own[0].forward(values) if own else values
 
     def log_slope(self, values: Array) -> Array:
