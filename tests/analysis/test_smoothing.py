@@ -9,7 +9,7 @@ from scipy.optimize import approx_fprime
 
 from plomdist import PLoM
 from plomdist.laws.regression.covariance import Covariance
-from plomdist.laws.regression.evidence import _Search
+from plomdist.laws.regression.likelihood import _Search
 from plomdist.laws.regression.smoother import Smoother
 
 

@@ -13,7 +13,7 @@ from plomdist.analysis.conditional.response import NoiseSurface, Response, Scatt
 from plomdist.analysis.conditional.warping import Bend, ColumnWarps, candidate_bends
 from plomdist.arrays import Array
 from plomdist.laws.regression.covariance import Covariance, spread_rows
-from plomdist.laws.regression.evidence import choose_covariance
+from plomdist.laws.regression.likelihood import choose_covariance
 from plomdist.laws.regression.smoother import Smoother, Surface
 
 _SEARCH_RANK, _MEAN_RANK, _NOISE_RANK = 320, 768, 64

@@ -8,7 +8,7 @@ from plomdist.analysis.quality.excerpt import Excerpt
 from plomdist.analysis.quality.statistics import distinct_labels, nearest
 from plomdist.arrays import Array
 from plomdist.laws.regression.covariance import spread_rows
-from plomdist.laws.regression.evidence import choose_covariance
+from plomdist.laws.regression.likelihood import choose_covariance
 from plomdist.laws.regression.smoother import Smoother
 
 if TYPE_CHECKING:

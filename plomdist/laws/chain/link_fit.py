@@ -11,7 +11,7 @@ from plomdist.laws.base import Training
 from plomdist.laws.chain.inputs import held_out_errors
 from plomdist.laws.chain.link import Link, with_residuals
 from plomdist.laws.regression.covariance import Covariance, spread_rows
-from plomdist.laws.regression.evidence import choose_covariance
+from plomdist.laws.regression.likelihood import choose_covariance
 from plomdist.laws.regression.predictor import Predictor
 from plomdist.laws.regression.smoother import Smoother, Surface
 from plomdist.laws.scale import Scale

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from plomdist.arrays import Array, slices
 from plomdist.laws.regression.covariance import Covariance, inverse_root, spread_rows
-from plomdist.laws.regression.evidence import SEARCH_ROWS
+from plomdist.laws.regression.likelihood import SEARCH_ROWS
 
 _STRENGTHS = np.exp(np.arange(-10, 10.1, 0.5))  # multiples of the covariance that each column may take
 _TILE_ROWS = 256
@@ -105,7 +105,7 @@ class Smoother:
         return Summary(mean, projections, leftover)
 
     def fit(self, summary: Summary) -> Surface:
-        """Each column takes the mean of the log strengths, weighted by their evidence."""
+        """Each column takes the mean of the log strengths, weighted by their marginal likelihoods."""
         n_rows, variances = len(self.at_rows), self._variances()
         # The misfit is the leftover at the greatest strength plus positive terms, so nothing cancels.
         strongest = variances[:, -1:]

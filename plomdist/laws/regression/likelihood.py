@@ -1,4 +1,4 @@
-"""Choosing the covariance by the evidence: how well each row is predicted from the rows before it.
+"""Choosing the covariance by its marginal likelihood: how well each row is predicted from the rows before it.
 
 That is cross-validation over every size of training set at once. It varies less than leave-one-out, and it
 has a cheap gradient.
@@ -24,23 +24,23 @@ def choose_covariance(
 ) -> Covariance:
     """The covariance that best explains `values` (rows, k). A `faint` signal is expected below the noise."""
     rows = spread_rows(len(inputs), SEARCH_ROWS)
-    search = _Search(inputs[rows], values[rows], one_length, faint)
+    search = _Likelihood(inputs[rows], values[rows], one_length, faint)
     starts = [search.start(length) for length in _TRIAL_LENGTHS]
     if not search.values.size:
         return _decode(starts[-1])
     pivots = replace(_decode(starts[1]), signal=1e3).pivots(search.inputs, min(_FIRST_RANK, most_rank))
-    best, loss = search.descend(min(starts, key=lambda start: search.loss(start, pivots)[0]), pivots)
+    best, loss = search.minimise(min(starts, key=lambda start: search.loss(start, pivots)[0]), pivots)
     if search.neighbours_agree(best, pivots):
         # Detail finer than the first pivots can show passes for noise. Look again, closer.
         closer = _decode(starts[0]).pivots(search.inputs, most_rank)
-        other, other_loss = search.descend(starts[0], closer)
+        other, other_loss = search.minimise(starts[0], closer)
         if other_loss < loss:
             return _decode(other)
     too_many = int(1.5 * len(pivots)) + 1
     if len(_decode(best).pivots(search.inputs, min(too_many, most_rank))) == too_many:
         # An input may have been dismissed only because the pivots were too few for it.
         best[3:] = np.minimum(best[3:], np.median(best[3:]) + 0.7)
-        best, _ = search.descend(best, _decode(best).pivots(search.inputs, most_rank))
+        best, _ = search.minimise(best, _decode(best).pivots(search.inputs, most_rank))
     return _decode(best)
 
 
@@ -49,7 +49,7 @@ def _decode(parameters: Array) -> Covariance:
     return Covariance(np.exp(parameters[3:]), signal, trend, expit(parameters[2]))
 
 
-class _Search:
+class _Likelihood:
     """Parameters are log signal, log trend, logit roughness and the log lengths."""
 
     def __init__(self, inputs: Array, values: Array, one_length: bool, faint: bool) -> None:
@@ -68,7 +68,7 @@ class _Search:
         lengths = np.full(self.n_lengths, np.log(length * self.extent))
         return np.r_[self.log_signal, self.log_signal - 1.5 - 2 * np.log(self.extent), -3, lengths]
 
-    def descend(self, start: Array, pivots: Array) -> tuple[Array, float]:
+    def minimise(self, start: Array, pivots: Array) -> tuple[Array, float]:
         # A step in a log length matters several times as much as one in the other parameters.
         unit = np.r_[1, 2, 2, np.full(self.n_lengths, 0.3)]
 
@@ -92,7 +92,7 @@ class _Search:
         return bool(products.sum() > 3 * np.sqrt(2 * products @ products))
 
     def loss(self, parameters: Array, pivots: Array) -> tuple[float, Array]:
-        """Minus the log evidence and prior, and its gradient. The mean and noise level are eliminated."""
+        """Minus the log marginal likelihood and prior, and its gradient. The mean and noise level are eliminated."""
         covariance, rank, freedom = _decode(parameters), len(pivots), len(self.inputs) - 1
         across, among = covariance.with_slopes(self.inputs, pivots), covariance.with_slopes(pivots, pivots)
         root = inverse_root(among[0])
