@@ -1,4 +1,4 @@
-"""The accuracy figures of docs/method.md, on draws that neither the tests nor any tuning use.
+"""The accuracy of the papers' law, free and under constraints, on draws that the tests do not use.
 
 python benchmarks/accuracy.py
 """
@@ -24,7 +24,7 @@ def unconstrained() -> None:
     for family in [*FAMILIES, "wide", "ap1"]:
         for n_rows in (40, 300, 1500):
             data = make(family, n_rows, 4, FIRST_SEED + n_rows)
-            learned = PLoM().fit(data).sample(max(40_000, 100 * len(data)))
+            learned = PLoM(law="reduced").fit(data).sample(max(40_000, 100 * len(data)))
             rows, std, diagnostics = learned.to_numpy(), data.std(0, ddof=1), learned.diagnostics
             figures.append(
                 [
@@ -32,7 +32,7 @@ def unconstrained() -> None:
                     abs(rows.std(0) / std - 1).max(),
                     abs(np.corrcoef(rows.T) - np.corrcoef(data.T)).max(),
                     diagnostics.correction,
-                    successive_correlation(whitener(data)(rows), len(data), diagnostics.chains),
+                    successive_correlation(whitener(data)(rows), len(data)),
                 ]
             )
     header = ["mean, in σ", "std", "correlation", "last correction", "successive correlation"]
@@ -40,8 +40,14 @@ def unconstrained() -> None:
         ["unconstrained", *header], [[f"worst of {len(figures)}", *map("{:.4f}".format, np.max(figures, axis=0))]]
     )
     curves = [helix.training_set(400, noise, FIRST_SEED) for noise in (0.003, 0.01, 0.02, 0.05)]
-    ratios = [helix.distance(PLoM().fit(x).sample(8000).to_numpy()).mean() / helix.distance(x).mean() for x in curves]
-    spreads = [PLoM().fit(make("ap1", seed=FIRST_SEED + k)).sample(30_000).diagnostics.concentration for k in range(10)]
+    ratios = [
+        helix.distance(PLoM(law="reduced").fit(x).sample(8000).to_numpy()).mean() / helix.distance(x).mean()
+        for x in curves
+    ]
+    spreads = [
+        PLoM(law="reduced").fit(make("ap1", seed=FIRST_SEED + k)).sample(30_000).diagnostics.concentration
+        for k in range(10)
+    ]
     print(
         f"Helix: {min(ratios):.2f} to {max(ratios):.2f} times as thick.",
         f"AP1: d² {min(spreads):.4f} to {max(spreads):.4f}.\n",
@@ -59,7 +65,7 @@ def constrained() -> None:
         for data, moments in cases:
             columns = list(moments.columns)
             try:
-                learned = PLoM().fit(data).sample(15_000, moments)
+                learned = PLoM(law="reduced").fit(data).sample(15_000, moments)
             except ConstraintError:
                 refused.append(f"{norm(moments.std) / norm(data[:, columns].std(0)):.1f}")
                 continue

@@ -29,18 +29,14 @@ def startup(inputs: Inputs) -> None:
     data, targets, out = (inputs.path(name) for name in ("ap1.csv", "ap1-targets.csv", "ap1.zarr"))
     np.savetxt(data, ap1.training_set(), delimiter=",")
     write_targets(targets, moments_of(ap1.experiment()))
+    learn = [BIN / "plomdist", "learn", data, "--constraints", targets, "--samples=15000", "--out", out, "--overwrite"]
     commands = {
         "importing NumPy, scipy.linalg and zarr": [sys.executable, "-c", "import numpy, scipy.linalg, zarr"],
-        "plomdist learn on AP1, with its constraints": [
-            *(BIN / "plomdist", "learn", data, "--constraints", targets, "--samples=15000", "--out", out)
-        ],
+        "plomdist learn on AP1, with its constraints": learn,
+        "the same under the papers' law": [*learn, "--law=reduced"],
         "plomdist --help": [BIN / "plomdist", "--help"],
     }
-    times = []
-    for _ in range(7):
-        shutil.rmtree(out, ignore_errors=True)
-        times.append([run_process(*command).seconds for command in commands.values()])
-    best = np.min(times, axis=0)
+    best = np.min([[run_process(*command).seconds for command in commands.values()] for _ in range(4)], axis=0)
     show_table(["", "seconds", "ratio"], [[name, t, t / best[0]] for name, t in zip(commands, best, strict=True)])
 
 

@@ -218,14 +218,18 @@ def unbroken(folder):
 
 
 def write_format_archive(archive):
-    """A small store that uses every array, and its samples: made once for each version of the format."""
+    """Small stores that use every array between them, and their samples: made once for each version of the format."""
     import pandas as pd
 
-    data = pd.DataFrame(mixed_table(), columns=["load", "stiffness", "cracked", "drift", "tilt"])
-    learned = plomdist.PLoM(positive="stiffness").fit(data).sample(100, plomdist.Moments([0], [0.3], [1.1]))
+    scalars = pd.DataFrame(mixed_table(), columns=["load", "stiffness", "cracked", "drift", "tilt"])
+    curves = scalars[["load", "drift"]].to_numpy() @ [np.linspace(0, 1, 24), np.linspace(0.5, 0, 24)]
+    data = {"table": scalars, "stress": np.exp(curves), "yielded": 1.0 * (curves > 0.2), "sway": np.tanh(curves)}
     with tempfile.TemporaryDirectory() as folder:
-        learned.save(Path(folder, "run.zarr"))
-        learned.export(Path(folder, "samples.csv"))
+        for law, weights in {"regression": 1 + np.tanh(scalars.load.to_numpy()) / 2, "reduced": None}.items():
+            model = plomdist.PLoM(1e-3, law=law, positive="table.stiffness", bounds={"sway": (-1, 1)})
+            learned = model.fit(data, weights=weights).sample(40, plomdist.Moments(0, 0.3))
+            learned.save(Path(folder, f"{law}.zarr"))
+            learned.export(Path(folder, f"{law}.npy"))
         shutil.make_archive(archive, "zip", folder)
 
 

@@ -34,8 +34,9 @@ class Products:
 
     def __call__(self, quantities: Array) -> Array:
         linear = int((self.right < 0).sum())  # these come first
-        squares = quantities[:, self.left[linear:]] * quantities[:, self.right[linear:]]
-        return np.hstack([quantities[:, self.left[:linear]], squares])
+        products = quantities.take(self.left, axis=1)
+        products[:, linear:] *= quantities.take(self.right[linear:], axis=1)
+        return products
 
 
 @dataclass

@@ -210,3 +210,17 @@ def test_a_store_of_format_1_still_opens(tmp_path):
     assert learned.model.columns.names == ["load", "stiffness", "cracked", "drift", "tilt"]
     assert learned.diagnostics.converged and learned.diagnostics.targets.target.tolist() == [0.3, 1.1]
     assert learned.model.sample(100).to_numpy("stiffness").min() > 0
+    with pytest.raises(PlomError, match="an earlier version of plomdist started it"):
+        plomdist.learn(scenarios.mixed_table(), tmp_path / "run.zarr", 100, resume=True)
+
+
+@pytest.mark.parametrize("law", ["regression", "reduced"])
+def test_a_store_of_format_2_still_opens(tmp_path, law):
+    """Made by `scenarios.write_format_archive`."""
+    shutil.unpack_archive(TESTS / "stores" / "format-2.zip", tmp_path)
+    learned = load(tmp_path / f"{law}.zarr", verify=True)
+    assert np.allclose(learned.to_numpy(), np.load(tmp_path / f"{law}.npy"), rtol=1e-12, atol=1e-12)
+    assert learned.model.law_ == law and learned.diagnostics.targets.target.tolist() == [0.3]
+    again = learned.model.sample(1000)
+    assert again.to_numpy(["table.stiffness", "stress"]).min() >= 0 and abs(again.to_numpy("sway")).max() < 1
+    assert np.unique(again.to_numpy(["table.cracked", "yielded"])).tolist() == [0, 1]

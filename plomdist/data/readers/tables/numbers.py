@@ -8,6 +8,7 @@ from plomdist.data.readers.refusals import UnclearError, option
 
 _MISSING = {"", "na", "n/a", "#n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "-", "--", "—", "?", "."}
 _TRUTH = {"true": 1.0, "false": 0.0}
+_SIMPLE = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")  # most cells, which need no closer look
 _ACCOUNTING = re.compile(r"\(([\d.,]+)\)|(\d[\d.,]*)-")
 _FULL_WIDTH = {chr(ord(character) + 0xFEE0): character for character in "0123456789.,+-"}
 _SPELLING = str.maketrans(_FULL_WIDTH | {"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
@@ -43,12 +44,12 @@ def _readings(cell: str) -> dict[str, float]:
 
 def is_number(cell: str) -> bool:
     """Under either decimal mark."""
-    return any(not math.isnan(value) for value in _readings(cell).values())
+    return bool(_SIMPLE.fullmatch(cell)) or any(not math.isnan(value) for value in _readings(cell).values())
 
 
 def is_text(cell: str) -> bool:
     """Neither a number nor the mark of a missing one."""
-    return not _readings(cell)
+    return not _SIMPLE.fullmatch(cell) and not _readings(cell)
 
 
 def decimal_mark(cells: Iterable[tuple[str, str]], delimiter: str | None, origin: str) -> str:
@@ -75,5 +76,7 @@ def decimal_mark(cells: Iterable[tuple[str, str]], delimiter: str | None, origin
 
 def to_number(cell: str, decimal: str) -> float | None:
     """None for text. A cell typed with the other mark counts, if it can mean only one thing."""
+    if decimal == "." and _SIMPLE.fullmatch(cell):
+        return float(cell)
     values = _readings(cell)
     return values.get(decimal, next(iter(values.values()), None))
