@@ -21,24 +21,25 @@ def read_with_pandas(name):
 
 
 @pytest.mark.parametrize("name", FILES)
-def test_a_table_goes_through_and_keeps_its_spread(name, tmp_path):
+def test_a_table_goes_through_and_keeps_its_law(name, tmp_path):
     run, data = str(tmp_path / "run.zarr"), read_with_pandas(name)
     assert main(["learn", str(SHARED_DATA / name), "--out", run, "--samples", "10000"]) == 0
-    assert main(["report", run, "--out", str(tmp_path / "report.html")]) == 0
     assert main(["export", run, "--out", str(tmp_path / "samples.csv")]) == 0
-    verdict = "caution" if name == "DL_summary.csv" else "sound"  # all discrete, so its samples are copies
-    assert f'class="verdict {verdict}"' in (tmp_path / "report.html").read_text("utf-8")
+    assert plomdist.load(run).quality.verdict == "sound"
 
     samples = pd.read_csv(tmp_path / "samples.csv", engine="pyarrow")
     assert (len(samples), list(samples)) == (10_000, list(data))
-    varying = data.columns[data.nunique() > 1]
-    spread = data[varying].std()
-    assert (samples[varying].std() / spread).to_numpy() == pytest.approx(1, abs=0.02)
-    assert ((samples - data.mean())[varying].mean() / spread).to_numpy() == pytest.approx(0, abs=0.02)
-    assert samples[varying].corr().to_numpy() == pytest.approx(data[varying].corr().to_numpy(), abs=0.05)
+    varying, noise = data.columns[data.nunique() > 1], (1 / len(data) + 1 / len(samples)) ** 0.5
     for column in data.columns[data.nunique() <= 25]:
-        wanted, found = (table[column].value_counts(normalize=True).to_dict() for table in (data, samples))
-        assert found == pytest.approx(wanted, abs=1e-3), column
+        wanted, found = (table[column].value_counts(normalize=True) for table in (data, samples))
+        assert set(found.index) <= set(wanted.index)
+        found = found.reindex(wanted.index, fill_value=0)
+        assert (abs(found - wanted) <= 3 * noise * np.sqrt(wanted * (1 - wanted))).all(), column
+    data, samples = data[varying], samples[varying]
+    assert (abs(samples.mean() - data.mean()) < 3 * noise * data.std()).all()
+    assert (abs(np.log(samples.std() / data.std())) < 3 * noise * np.sqrt(data.kurt() + 2) / 2).all()
+    gaps = abs(samples.corr("spearman") - data.corr("spearman")).to_numpy()
+    assert gaps.max() < 4 * noise  # of up to 350 pairs
 
 
 OTHERS = {
