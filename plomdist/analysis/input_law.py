@@ -47,12 +47,16 @@ def chosen_inputs(learned: Samples, inputs: Any, outputs: Any) -> Array:
 
 def chosen_outputs(runs: Runs, outputs: Any, inputs: Array) -> Outputs:
     """`outputs`, or for None every column of numbers that is not among `inputs`."""
-    others = np.setdiff1d(
-        np.arange(len(runs.columns)), [*inputs, *runs.columns.categories, *(runs.columns.failure or ())[:1]]
-    )
+    flag = (runs.columns.failure or ())[:1]
+    others = np.setdiff1d(np.arange(len(runs.columns)), [*inputs, *runs.columns.categories, *flag])
     chosen = Outputs(others if outputs is None else outputs, runs)
     if not len(chosen):
         raise PlomError("No column is left as an output. Name one with outputs= (--outputs), or name fewer inputs.")
+    if np.isin(flag, chosen.indices).any():
+        raise PlomError(
+            f"This analysis is of the runs that do not fail, so {runs.columns.label(*flag)!r} is no output of it. "
+            "For the probability of failure, take that column's conditional mean, with given or `plomdist predict`."
+        )
     return chosen
 
 

@@ -25,6 +25,7 @@ class FailingLaw(Law):
     flag: int
 
     def lift(self, germs: Array) -> Array:
+        """A germ's first number decides failure, the next ones give the inputs, and the rest the outputs."""
         deciding, own, others = np.split(germs, [1, 1 + self.inputs_law.germ_size], axis=1)
         inputs, known = self.inputs_law.lift(own), (self.known - (self.known > self.flag)).tolist()
         failed = ndtr(-deciding[:, 0]) < self.chance(_predictors(self.inputs_law, inputs))
@@ -41,12 +42,12 @@ class FailingLaw(Law):
 
 
 def chance_of_failing(law: FailingLaw, variables: Array) -> Array:
-    """(M,) from rows whose first variables are the scalars'."""
+    """(M,) probabilities, for (M, k) rows of the scalars' variables."""
     return law.chance(_predictors(law.inputs_law, variables[:, law.known]))
 
 
 def fit_failing_law(training: Training, flag: int, known: Array, pool: Engine) -> FailingLaw:
-    """`flag` and `known` are places among the scalars."""
+    """`flag` is the place, among the scalars, of the mark of a failed run; `known` those of the inputs that all have."""
     if not len(known):
         raise PlomError(
             "The failed runs have no input of their own on which failing could depend: none that varies, and is not "

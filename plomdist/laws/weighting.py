@@ -52,7 +52,7 @@ class WeightedLaw(Law):
         return replace(self, plain=self.plain.with_own_errors())
 
     def log_weights(self, variables: Array, seed: list[int]) -> Array:
-        """(M,), at most 0."""
+        """(M,) logarithms of the weights of (M, D) rows, over the greatest weight."""
         predictors = np.hstack([self.scales[place].as_predictor(variables[:, place]) for place in self.link.parents])
         noise = Noise(seed).draw(len(variables), 1)[:, : len(self.link.sizes)]
         return np.minimum(self.link.coordinates(predictors, noise)[:, 0] - self.greatest, 0) * self.spread

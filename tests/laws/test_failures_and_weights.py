@@ -74,6 +74,11 @@ def test_a_failure_exceeds_every_threshold(learned):
     )
     low, high = conditional.exceedance_band("drift", 5, 0.99)
     assert (low[:, 0] < chance_of_collapse(loads) + 0.01).all() and (chance_of_collapse(loads) < high[:, 0]).all()
+    assert conditional.std("failed")[:, 0] == pytest.approx(np.sqrt(failing * (1 - failing)))
+    assert (abs(failing - chance_of_collapse(loads)) < 3 * conditional.standard_error("failed")[:, 0] + 0.005).all()
+    assert conditional.quantile(["failed", "drift"], [0.05, 0.6])[:, [0, 3], 0].tolist() == [[0, 0], [0, 1]]
+    with pytest.raises(PlomError, match="probability of failure"):
+        learned.sensitivity("failed")
     draws = conditional.at([0.7, 0.5]).sample(["drift", "failed"], 2000)[0]
     assert np.array_equal(np.isnan(draws[:, 0]), draws[:, 1]) and draws[:, 1].mean() == pytest.approx(
         failing[2], abs=0.04
@@ -125,7 +130,7 @@ def test_importance_weights_give_back_the_nominal_law(tmp_path):
     assert learned.given(0, [0.5]).mean(2) == pytest.approx(1.5, abs=2 * error[2])  # 8.5 without the weights
     assert learned.sensitivity(2, [0, 1]).total[0] == pytest.approx([1 / 3, 2 / 3], abs=0.1)
     assert model.sample(10_000, Moments(0, mean=0.5)).mean([0, 1]) == pytest.approx([0.5, learned.mean(1)[0]], abs=0.05)
-    assert 'class="verdict sound"' in report_html(learned)
+    assert learned.quality.verdict == "sound"
     learned.save(tmp_path / "run.zarr")
     np.testing.assert_array_equal(load(tmp_path / "run.zarr").model.sample(20_000).to_numpy(), learned.to_numpy())
 

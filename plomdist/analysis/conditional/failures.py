@@ -16,7 +16,7 @@ from plomdist.results.samples import Samples
 
 
 def may_fail(learned: Samples, given: Array) -> bool:
-    """Not if the given columns tell that the run gave outputs."""
+    """Whether a run may fail, with the columns `given` known. It may not if those include an output."""
     failure = learned.model.columns.failure
     return failure is not None and failure.flag not in given and not failure.outputs[given].any()
 
@@ -56,9 +56,19 @@ class FailingConditional(Conditional):
         return moved
 
     def mean(self, columns: Any = None) -> Array:
-        means = super().mean(columns)
-        means[:, self._is_flag(columns)] = self._chance(self.points)[:, None]
-        return means
+        return np.where(self._is_flag(columns), self._failing(), super().mean(columns))
+
+    def std(self, columns: Any = None) -> Array:
+        failing = self._failing()
+        return np.where(self._is_flag(columns), np.sqrt(failing * (1 - failing)), super().std(columns))
+
+    def standard_error(self, columns: Any = None) -> Array:
+        error = (self._failing(1) - self._failing(-1)) / 2
+        return np.where(self._is_flag(columns), error, super().standard_error(columns))
+
+    def quantile(self, columns: Any, levels: Any) -> Array:
+        quantiles = super().quantile(columns, levels)
+        return np.where(self._is_flag(columns), np.add.outer(levels, self._failing()) > 1, quantiles)
 
     def exceedance(self, columns: Any, threshold: Any) -> Array:
         return self._or_failing(super().exceedance(columns, threshold), columns, threshold, 0)
@@ -69,14 +79,16 @@ class FailingConditional(Conditional):
 
     def sample(self, columns: Any, count: int, seed: int = 0) -> Array:
         draws = super().sample(columns, count, seed)
-        failed = (
-            np.random.default_rng([seed, 1]).random((*draws.shape[:2], 1)) < self._chance(self.points)[:, None, None]
-        )
+        failed = np.random.default_rng([seed, 1]).random((*draws.shape[:2], 1)) < self._failing()[:, None]
         draws = np.where(failed & self._outputs(columns).are_lost, np.nan, draws)
         return np.where(self._is_flag(columns), failed, draws)
 
+    def _failing(self, score: float = 0.0) -> Array:
+        """(P, 1) probabilities of failing, or a bound `score` standard errors above them."""
+        return self._chance(self.points, score)[:, None]
+
     def _or_failing(self, chances: Array, columns: Any, threshold: Any, score: float) -> Array:
-        failing, outputs = self._chance(self.points, score)[:, None], self._outputs(columns)
+        failing, outputs = self._failing(score), self._outputs(columns)
         thresholds = self._thresholds(threshold, len(outputs), 1)[:, 0]
         chances = np.where(outputs.are_lost, failing + (1 - failing) * chances, chances)
         return np.where(self._is_flag(columns) & (thresholds >= 0) & (thresholds < 1), failing, chances)

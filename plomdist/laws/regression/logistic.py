@@ -39,6 +39,8 @@ class Terms:
 
 @dataclass(frozen=True)
 class Logistic:
+    """A fitted regression: the logit of the probability is `terms(predictors) @ coefficients`."""
+
     terms: Terms
     coefficients: Array
     covariance: Array  # of those, by Laplace's approximation
@@ -46,10 +48,11 @@ class Logistic:
     ends: Array  # (2, p), the rows' range, beyond which the probability is held
 
     def __call__(self, predictors: Array) -> Array:
-        """(M,) from (M, p)."""
+        """(M,) probabilities, from (M, p) predictors."""
         return expit(self.logits(predictors))
 
     def logits(self, predictors: Array) -> Array:
+        """(M,) from (M, p)."""
         return self.terms(np.clip(predictors, *self.ends)) @ self.coefficients
 
     def error(self, predictors: Array) -> Array:
@@ -71,6 +74,7 @@ def fit_logistic(predictors: Array, events: Array) -> Logistic:
 
 
 def _best_on(used: Array, predictors: Array, events: Array) -> Logistic:
+    """The best fit on the predictors `used`: linear, unless richer terms clearly win."""
     centres = np.unique(predictors[spread_rows(len(events), _CENTRES)][:, used], axis=0)
     richer = [Terms(used, True), *(Terms(used, False, centres, length * len(used) ** 0.5) for length in _LENGTHS)]
     best = _fit(Terms(used), predictors, events)
@@ -89,8 +93,9 @@ def _fit(terms: Terms, predictors: Array, events: Array) -> Logistic:
             chances = expit(logits := design @ coefficients)
             variances = chances * (1 - chances)
             inverse = np.linalg.inv(design.T * variances @ design + np.diag(penalty))
-            step = inverse @ (design.T @ (events - chances) - penalty * coefficients)
-            length = np.sqrt(abs(step @ (design.T @ (events - chances) - penalty * coefficients)))
+            gradient = design.T @ (events - chances) - penalty * coefficients
+            step = inverse @ gradient
+            length = np.sqrt(abs(step @ gradient))
             coefficients = coefficients + step / max(1, length / 4)
             if length < 1e-3:
                 break
