@@ -90,7 +90,7 @@ if __name__ == "__main__":
     parser.add_argument("--width", type=int, default=420_000)
     width = parser.parse_args().width
     with tempfile.TemporaryDirectory() as scratch:
-        for count, side in ((200, 70), (2000, 70), (100, 500), (100, 1000)):
+        for count, side in ((200, 70), (2000, 70), (100, 500), (100, 1000), (50, 2000)):
             time_run_files(Path(scratch), count, side)
         time_reading(Path(scratch), width)
         for suffix in (".zarr", ".npy"):

@@ -74,7 +74,8 @@ class Plots:
         others = [inputs, list(columns.categories), (columns.failure or ())[:1], *(grid.indices.flat for grid in grids)]
         outputs = np.concatenate([self.indices[~columns.in_fields(self.indices)], scalars])
         outputs = np.array([*dict.fromkeys(outputs[~np.isin(outputs, np.concatenate(others))])], np.int64)
-        bars = {"outputs": index_bars(self._whole.sensitivity(outputs[:_MOST_OUTPUTS]))} if len(outputs) else {}
+        most = np.clip(3000 // self.learned.model.n_rows_, 1, _MOST_OUTPUTS)  # each takes seconds at 1,000 rows
+        bars = {"outputs": index_bars(self._whole.sensitivity(outputs[:most]))} if len(outputs) else {}
         return bars | {grid.name: index_field(self._whole, grid) for grid in grids}
 
     def scatter(self) -> Figure:
