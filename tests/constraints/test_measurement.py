@@ -58,7 +58,8 @@ def test_sharp_readings_are_tempered_and_several_are_of_one_specimen():
 
 def test_both_roots_of_a_square_are_found():
     x = np.random.default_rng(0).uniform(-1, 1, 200)
-    rows = PLoM().fit(np.c_[x, x**2]).sample(2000, Measurement(1, 0.49, 0.01)).to_numpy(0)
+    rows = PLoM().fit(np.c_[x, x**2]).sample(10_000, Measurement(1, 0.49, 0.01)).to_numpy(0)
+    assert len(np.unique(rows)) > 0.97 * len(rows)
     assert np.median(abs(rows)) == pytest.approx(0.7, abs=0.005) and 0.35 < (rows > 0).mean() < 0.65
 
 
