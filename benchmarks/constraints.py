@@ -47,7 +47,7 @@ def tilts(args):
         narrower, truth = true_tilt(problem, column, 0.5, 0.8, rng, pool=60_000 if unseen.shape[1] < 60 else 24_000)
         rows = model.sample(SAMPLES, narrower, strict=False)
         wider = model.sample(SAMPLES, Moments(column, narrower.mean, narrower.std * 1.3 / 0.8), strict=False)
-        scores, free = NormalScores(truth), model.sample(3000).to_numpy()
+        scores, plain, free = NormalScores(truth), NormalScores(unseen), model.sample(3000).to_numpy()
         found.append(
             {
                 "problem": problem.name,
@@ -55,6 +55,7 @@ def tilts(args):
                 "residual, free": residual(problem, free[:1000], spreads),
                 "residual, x0.8": residual(problem, rows.to_numpy()[:1000], spreads),
                 "residual, x1.3": residual(problem, wider.to_numpy()[:1000], spreads),
+                "auc, free": auc(plain(unseen), plain(free), rng),
                 "auc, x0.8": auc(scores(truth), scores(rows.to_numpy()), rng),
                 "exceedance moved": exceedance_moved(problem, model, unseen, column),
             }

@@ -48,8 +48,10 @@ def newton_step(jacobian: Array, residual: Array, error: float, radius: float) -
     return Step(axes @ changes[best], float(lengths[best]), float(np.sqrt(max(left, 0))))
 
 
-def iterate(measure: Callable[[Any], Point | None], point: Point, once: Callable[..., Any]) -> list[Point]:
-    """The points that were reached, the best last. `measure` gives None for a tilt that is out of bounds."""
+def iterate(measure: Callable[[Any], Point | None], start: Array, once: Callable[..., Any]) -> list[Point]:
+    """The points that were reached from the tilt `start`, the best last. `measure` gives None for a tilt that is out of bounds."""
+    point = measure(start)
+    assert point
     points, radius, setbacks = [point], 1.0, 0
     while point.error > CLOSE and len(points) <= _MOST_STEPS and setbacks < _MOST_SETBACKS:
         step, tilt = once(_next_tilt, point, radius)

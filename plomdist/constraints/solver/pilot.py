@@ -66,58 +66,45 @@ class Pilot:
             return self._by_moves(self._exact_measure())
         if len(system.weights) > MOST_FEATURES or self.tolerance:
             free.sampler = self.sampler = replace(self.sampler, system=self.pool.once(self._spanned, free.tilt))
-        if law.has_independent_rows and (nearest := self._nearest(self._with_candidates(free), undoes_move=False)):
+        if law.has_independent_rows and (nearest := self._nearest(free)):
             return nearest
         moved = self._by_moves(self._sampled_measure())
-        drawn = cache(partial(self._with_candidates, moved))
-        # A move can only be undone where the germs' density is known.
-        if law.has_normal_germs and (nearest := self._nearest(drawn(), undoes_move=True)):
+        undone = replace(moved, tilt=moved.tilt._replace(undoes_move=True))
+        if law.has_normal_germs and (nearest := self._nearest(undone)):  # of others, the density is not known
             return nearest
         if moved.error < FINE / 2:
             return moved
-        return min(moved, self._by_weights(drawn(), False, np.inf)[0] or moved, key=lambda solution: solution.error)
+        return min(moved, self._by_weights(moved, np.inf)[0], key=lambda solution: solution.error)
 
     def _by_moves(self, measure: Callable[[Array], Point | None]) -> Solution:
-        first = measure(self.start)
-        assert first
-        points = iterate(measure, first, self.pool.once)
+        points = iterate(measure, self.start, self.pool.once)
         tilt = Tilt(self.standard @ points[-1].tilt)
         return Solution(self.sampler, self.batches, tilt, points, self.correction, self.strayed)
 
-    def _with_candidates(self, moved: Solution) -> Solution:
-        """With its batches' candidates held on the workers, unless they are too many."""
-        width = len(self.sampler.system.reduce(self.sampler.system.weights)) + 2 * self.sampler.generator.law.germ_size
-        if CANDIDATES * self.count * width > 2 * HELD_NUMBERS:
-            return replace(moved, batches=self.plain)
-        held = self.pool.hold(with_candidates, self.plain, self.sampler, moved.tilt.move, label="Candidates")
-        return replace(moved, batches=held)
-
-    def _nearest(self, moved: Solution, *, undoes_move: bool) -> Solution | None:
+    def _nearest(self, start: Solution) -> Solution | None:
         """None unless weights meet the targets, and the cap takes next to nothing from them."""
-        solution, lost = self._by_weights(moved, undoes_move, 5 * _MOST_LOST)
-        return solution if solution and lost < _MOST_LOST and solution.error < FINE else None
+        solution, lost = self._by_weights(start, 5 * _MOST_LOST)
+        return solution if lost < _MOST_LOST and solution.error < FINE else None
 
-    def _by_weights(self, moved: Solution, undoes_move: bool, most_lost: float) -> tuple[Solution | None, float]:
+    def _by_weights(self, start: Solution, most_lost: float) -> tuple[Solution, float]:
         """And the share of the weight that is lost to the cap. No step may lose over `most_lost`."""
-        system, found = self.sampler.system, dict[bytes, dict[str, Array]]()
+        sampler, system, lost = self.sampler, self.sampler.system, {}
+        size, batches = len(system.reduce(system.weights)), self.plain
+        if CANDIDATES * self.count * (size + 2 * sampler.generator.law.germ_size) <= 2 * HELD_NUMBERS:
+            batches = self.pool.hold(with_candidates, batches, sampler, start.tilt, label="Candidates")
 
-        def measure(multipliers: Array, undoes_move: bool = undoes_move) -> Point | None:
-            tilt = Tilt(moved.tilt.move, multipliers, undoes_move)
-            sums = self.pool.sum(_weighted_sums, moved.batches, self.sampler, tilt, label=self._label())
-            means = found[multipliers.tobytes()] = {name: total / self.count for name, total in sums.items()}
-            assessed = system.assess(means["features"], self.count)
-            point = Point(multipliers, *assessed, lambda: means["covariance"], multipliers.__add__)
-            return point if means["lost"] <= most_lost else None
+        def measure(multipliers: Array) -> Point | None:
+            tilt = start.tilt._replace(multipliers=multipliers)
+            sums = self.pool.sum(_weighted_sums, batches, sampler, tilt, label=self._label())
+            lost[multipliers.tobytes()] = own = float(sums["lost"]) / self.count
+            found = system.assess(sums["features"] / self.count, self.count)
+            point = Point(multipliers, *found, lambda: sums["covariance"] / self.count, multipliers.__add__)
+            return point if own <= most_lost or not multipliers.any() else None
 
-        first = measure(np.zeros(len(system.reduce(system.weights))), False)
-        if first and undoes_move:  # start from the multipliers whose tilt is most like the move
-            first = measure(self.pool.once(_regression, first.jacobian(), found[first.tilt.tobytes()]["with ratios"]))
-        if not first:
-            return None, np.inf
-        points = iterate(measure, first, self.pool.once)
-        tilt = Tilt(moved.tilt.move, points[-1].tilt, undoes_move)
-        solution = replace(moved, tilt=tilt, points=moved.points[:-1] + points)
-        return solution, float(found[points[-1].tilt.tobytes()]["lost"])
+        points = iterate(measure, np.zeros(size), self.pool.once)
+        tilt = start.tilt._replace(multipliers=points[-1].tilt)
+        solution = replace(start, batches=batches, tilt=tilt, points=start.points[:-1] + points)
+        return solution, lost[points[-1].tilt.tobytes()]
 
     def _exact_measure(self) -> Callable[[Array], Point | None]:
         system = self.sampler.system
@@ -163,10 +150,6 @@ class Pilot:
         return f"Newton iteration {self.steps}"
 
 
-def _regression(covariance: Array, products: Array) -> Array:
-    return np.linalg.lstsq(covariance, products, rcond=1e-6)[0]
-
-
 def _standardising(moment: Array) -> tuple[Array, Array, float]:
     """The least move to mean 0 and covariance I, its inverse, and its rms size per coordinate."""
     mean, covariance = mean_and_covariance(moment)
@@ -201,13 +184,12 @@ def _moved_sums(batch: Batch, sampler: Sampler, standard: Array, move: Array, ax
 
 def _weighted_sums(batch: Batch, sampler: Sampler, tilt: Tilt) -> dict[str, Array]:
     """Rows whose chance is capped cannot answer a change of the multipliers, so Eq. 52 is taken over the others."""
-    candidates = batch.candidates or sampler.candidates(batch, tilt.move)
+    candidates = batch.candidates or sampler.candidates(batch, tilt)
     chosen, chances = candidates.choose(tilt, batch.count)
     free = candidates.features[chosen[chances < 1]]
     free = free - free.sum(axis=0) / max(len(free), 1)
     return {
         "features": sampler.system.evaluate(candidates.coordinates[chosen], reduced=False)[0],
         "covariance": (free.T @ free).astype(np.float64),
-        "with ratios": (free.T @ candidates.log_ratios[chosen[chances < 1]]).astype(np.float64),
         "lost": np.maximum(chances - 1, 0).sum(dtype=np.float64),
     }

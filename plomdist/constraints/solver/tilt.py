@@ -17,19 +17,20 @@ from plomdist.laws.generator import Generator
 from plomdist.linalg import transformed
 
 CANDIDATES = 6  # per row, and so the most that a row's weight can exceed the mean
+_UNMOVED = 2  # of those, where the move is undone
 _MOST_ROUNDS = 20
 
 
 class Tilt(NamedTuple):
     move: Array | None = None  # an `affine` map of the germs
     multipliers: Array | None = None  # of the system's reduced features
-    undoes_move: bool = False  # whether the weights include the germs' density before the move over that after it
+    undoes_move: bool = False  # whether the multipliers tilt the free law, and not the moved one
 
 
 class Candidates(NamedTuple):
     coordinates: Array
     features: Array
-    log_ratios: Array  # of the germs' density before the move over that after it, if they are normal
+    log_ratios: Array  # of the density that is tilted over that of the candidates
     log_uniforms: Array
 
     def choose(self, tilt: Tilt, count: int) -> tuple[Array, Array]:
@@ -38,7 +39,7 @@ class Candidates(NamedTuple):
         The rows with the least uniform number over their weight are taken (sequential Poisson sampling).
         """
         assert tilt.multipliers is not None
-        log_weights = self.log_ratios * tilt.undoes_move - self.features @ tilt.multipliers.astype(np.float32)
+        log_weights = self.log_ratios - self.features @ tilt.multipliers.astype(np.float32)
         keys = self.log_uniforms - log_weights
         order = np.argpartition(keys, count)
         chosen = np.sort(order[:count])
@@ -65,7 +66,7 @@ class Sampler:
         """The batch's (count, D) coordinates."""
         if tilt.multipliers is None:
             return self.moved_rows(batch, tilt.move, batch.count)[1]
-        candidates = batch.candidates or self.candidates(batch, tilt.move)
+        candidates = batch.candidates or self.candidates(batch, tilt)
         return candidates.coordinates[candidates.choose(tilt, batch.count)[0]]
 
     def germs(self, batch: Batch, count: int, attempt: int = 0) -> Array:
@@ -79,11 +80,11 @@ class Sampler:
             return batches
         return [with_germs(batch, replace(self, generator=replace(self.generator, law=law))) for batch in batches]
 
-    def moved_rows(self, batch: Batch, move: Array | None, count: int) -> tuple[Array, Array]:
+    def moved_rows(self, batch: Batch, move: Array | None, count: int, first_round: int = 0) -> tuple[Array, Array]:
         """So many germs, before the move, and the coordinates of their rows. Impossible rows are drawn again."""
         parts, found = [], 0
         for attempt in range(_MOST_ROUNDS):
-            germs = self.germs(batch, max(count // 8 if 8 * found > 7 * count else count, 1), attempt)
+            germs = self.germs(batch, max(count // 8 if 8 * found > 7 * count else count, 1), first_round + attempt)
             coordinates, possible = self.generator.rows(germs if move is None else transformed(germs, move))
             if possible is None and not attempt:
                 return germs, coordinates
@@ -95,10 +96,18 @@ class Sampler:
             "towards the data's values, or declare the bounds and orders that hold."
         )
 
-    def candidates(self, batch: Batch, move: Array | None) -> Candidates:
-        germs, coordinates = self.moved_rows(batch, move, CANDIDATES * batch.count)
-        moved = germs if move is None else transformed(germs, move)
-        log_ratios = np.einsum("ij,ij->i", germs - moved, germs + moved) / 2
+    def candidates(self, batch: Batch, tilt: Tilt) -> Candidates:
+        """Rows to choose from. If the move is to be undone, some are not moved, so that none needs a large weight."""
+        unmoved = _UNMOVED * batch.count * tilt.undoes_move
+        germs, coordinates = self.moved_rows(batch, tilt.move, CANDIDATES * batch.count - unmoved)
+        log_ratios = np.zeros(len(germs), np.float32)
+        if tilt.undoes_move:
+            assert tilt.move is not None
+            others, rows = self.moved_rows(replace(batch, germs=None), None, unmoved, _MOST_ROUNDS)
+            before = np.vstack([germs, transformed(others, np.linalg.inv(tilt.move))])
+            after, coordinates = np.vstack([transformed(germs, tilt.move), others]), np.vstack([coordinates, rows])
+            moved = np.einsum("ij,ij->i", after - before, after + before) / 2 - np.linalg.slogdet(tilt.move)[1]
+            log_ratios = -np.logaddexp(moved, np.log(unmoved / len(germs))).astype(np.float32)
         uniforms = np.random.default_rng([self.seed, batch.index]).standard_exponential(len(coordinates))
         return Candidates(coordinates, self.system.evaluate(coordinates, reduced=True)[1], log_ratios, -uniforms)
 
@@ -107,5 +116,5 @@ def with_germs(batch: Batch, sampler: Sampler) -> Batch:
     return replace(batch, germs=sampler.germs(batch, batch.count))
 
 
-def with_candidates(batch: Batch, sampler: Sampler, move: Array | None) -> Batch:
-    return replace(batch, germs=None, candidates=sampler.candidates(batch, move))
+def with_candidates(batch: Batch, sampler: Sampler, tilt: Tilt) -> Batch:
+    return replace(batch, germs=None, candidates=sampler.candidates(batch, tilt))
