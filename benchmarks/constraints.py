@@ -1,10 +1,11 @@
 """Constrained and calibrated laws against exact answers from the true simulators, with default settings.
 
-python benchmarks/constraints.py [SECTION ...] [--draws 5] [--count 200] [--first 0]
+python benchmarks/constraints.py [SECTION ...] [--draws 5] [--count 200] [--first 0] [--folder FOLDER]
 """
 
 import argparse
 import sys
+import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
@@ -18,6 +19,8 @@ from simulators import SIMULATORS
 from tilts import reweighted_problem, true_tilt
 
 from plomdist import ConstraintError, Marginal, Measurement, Moments, PLoM
+from plomdist.problems import ap2 as beam
+from plomdist.problems.measured_moments import moments_of
 
 HELD_BACK = [problem for problem in SIMULATORS if problem.held_back]
 SAMPLES = 10_000
@@ -106,6 +109,19 @@ def ap1(args):
     print(f"within 2%: {(np.array(errors) < 0.02).sum()} of {len(errors)}; median {np.median(errors):.2%}")
 
 
+def ap2(args):
+    """The worst relative error of the three standard deviations that the paper reports."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, reported = args.folder or Path(scratch), beam.Mesh().reported_columns
+        data = beam.training_set(folder / "training.zarr")
+        moments = moments_of(np.asarray(beam.experiment(folder / "experiment.zarr")))
+        learned = PLoM(pca_tol=1e-3).fit(data).sample(50_000, moments)
+        spreads, solved = learned.std(reported), beam.model_response(learned, 1000)[:, reported]
+        print(f"all targets, rms miss: {learned.diagnostics.constraints[0]['rms_miss']:.2%}")
+        print(f"samples against targets: {abs(spreads / moments.std[list(reported)] - 1).max():.1%}")
+        print(f"model of their W against samples: {abs(solved.std(0) / spreads - 1).max():.1%} (paper: 18%)")
+
+
 def measurement(args):
     """150 runs, and up to 5 sensors with noise of 15% of their spread. Errors are in the inputs' spreads."""
     found = []
@@ -149,7 +165,7 @@ def show(found):
     print(pd.concat([table, table.assign(problem="all")]).groupby("problem", sort=False).mean().round(3).to_string())
 
 
-SECTIONS = {section.__name__: section for section in (tilts, feasible, ap1, measurement)}
+SECTIONS = {section.__name__: section for section in (tilts, feasible, ap1, ap2, measurement)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
@@ -159,6 +175,7 @@ if __name__ == "__main__":
     )
     parser.add_argument("--count", type=int, default=200, help="of random problems; half as many specimens")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
+    parser.add_argument("--folder", type=Path, help="keep the simulated data of AP2 here, for the next run")
     arguments = parser.parse_args()
     for name in arguments.sections or SECTIONS:
         print(f"\n## {name}: {SECTIONS[name].__doc__}\n", flush=True)

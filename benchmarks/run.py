@@ -39,6 +39,7 @@ SECTIONS = {
     "traffic": workers.traffic,
     "interfaces": interfaces.compare,
     "accuracy": lambda inputs: script("accuracy.py"),
+    "constraints": lambda inputs: script("constraints.py", "--folder", inputs.folder),
     "prediction": lambda inputs: script("prediction.py"),
     "files": lambda inputs: script("read_export.py"),
 }

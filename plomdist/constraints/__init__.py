@@ -1,6 +1,6 @@
 """What users know about the law, stated in their own units."""
 
-from plomdist.constraints.base import Constraint, Setting
+from plomdist.constraints.constraint import Constraint, Setting
 from plomdist.constraints.expectation import Expectation
 from plomdist.constraints.linear import Linear
 from plomdist.constraints.marginal import Marginal

@@ -9,7 +9,7 @@ import numpy as np
 from plomdist import limits
 from plomdist.arrays import Array
 from plomdist.checks import numbers
-from plomdist.constraints.base import Constraint, Setting, far_means
+from plomdist.constraints.constraint import Constraint, Setting, far_means
 from plomdist.constraints.targets import DEFAULT_TOLERANCE, Targets
 from plomdist.errors import PlomError
 from plomdist.linalg import spread
@@ -42,6 +42,7 @@ class Expectation(Constraint):
         self.target = numbers(f"{self.name}'s target", target).reshape(-1)
 
     def targets(self, setting: Setting) -> Targets:
+        """One per output of the function."""
         indices, count = self.resolve(setting), len(self.target)
         setting.check_count(count, nonlinear=True)
         most = limits.MOST_TARGET_NUMBERS // len(setting.coordinates)

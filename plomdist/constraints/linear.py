@@ -7,7 +7,7 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.checks import numbers, one_each
-from plomdist.constraints.base import Constraint, Setting, far_means, unmoved
+from plomdist.constraints.constraint import Constraint, Setting, far_means, unmoved
 from plomdist.constraints.targets import DEFAULT_TOLERANCE, WORST_MISS, Assessment, Products, Targets
 from plomdist.errors import PlomError
 from plomdist.linalg import spread
@@ -41,6 +41,7 @@ class Linear(Constraint):
         self.target = one_each(name, numbers(name, target), self.matrix.shape[0], "row of the matrix")
 
     def targets(self, setting: Setting) -> Targets:
+        """One per row of the matrix."""
         indices, (count, width) = self.resolve(setting), self.matrix.shape
         order = self.order(self._labels, setting)
         if width != len(indices):

@@ -7,7 +7,7 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.checks import numbers
-from plomdist.constraints.base import Constraint, Setting, far_means, far_spreads, unmoved
+from plomdist.constraints.constraint import Constraint, Setting, far_means, far_spreads, unmoved
 from plomdist.constraints.targets import DEFAULT_TOLERANCE, Assessment, Targets
 from plomdist.errors import PlomError
 
@@ -40,6 +40,7 @@ class Marginal(Constraint):
             raise PlomError(f"{self.name}'s density is negative somewhere, or has no area. Give values of 0 or more.")
 
     def targets(self, setting: Setting) -> Targets:
+        """The distribution function at the density's quantiles."""
         indices = self.resolve(setting)
         if len(indices) != 1:
             raise PlomError(f"{self.name} names {len(indices)} columns. Give one Marginal per column.")
@@ -63,6 +64,7 @@ class Marginal(Constraint):
         )
 
     def stated_spreads(self, setting: Setting) -> dict[int, float]:
+        """That of the density."""
         return {int(self.resolve(setting)[0]): float(self._quantiles().std())}
 
     def _quantiles(self) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from plomdist import limits
 from plomdist.arrays import Array
 from plomdist.checks import numbers, one_each
-from plomdist.constraints.base import FARTHEST_MEAN, Constraint, Setting
+from plomdist.constraints.constraint import FARTHEST_MEAN, Constraint, Setting
 from plomdist.constraints.quantities import Quantities
 from plomdist.constraints.sensors import SensorNoise
 from plomdist.constraints.targets import Assessment, Targets

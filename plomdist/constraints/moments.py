@@ -7,7 +7,7 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.checks import numbers, one_each, whole_number
-from plomdist.constraints.base import Constraint, Setting, far_means, far_spreads, unmoved
+from plomdist.constraints.constraint import Constraint, Setting, far_means, far_spreads, unmoved
 from plomdist.constraints.targets import DEFAULT_TOLERANCE, WORST_MISS, Assessment, Products, Targets, within_errors
 from plomdist.errors import PlomError
 
@@ -59,6 +59,7 @@ class Moments(Constraint):
             )
 
     def targets(self, setting: Setting) -> Targets:
+        """The means, then the standard deviations, then the covariances and the correlations."""
         if levels := self._levels(setting):
             return self._shares(levels, setting)
         indices = self.resolve(setting)
@@ -80,9 +81,11 @@ class Moments(Constraint):
             moments.assess,
             moments.weights,
             moments.objections(),
+            errors=moments.errors * moments.scale,
         )
 
     def stated_spreads(self, setting: Setting) -> dict[int, float]:
+        """From `std`, or from the covariance's diagonal."""
         if self._levels(setting):
             return {}
         std = self._std(setting)

@@ -31,6 +31,7 @@ class Quantities:
 
     @classmethod
     def picked(cls, basis: Basis, shaping: Shaping, indices: Array) -> "Quantities":
+        """The columns `indices` themselves."""
         modes = basis.take(indices)
         if not (modes.is_warped | shaping.covers(indices)).any():
             return cls(indices, modes.forms)

@@ -7,7 +7,7 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.checks import numbers
-from plomdist.constraints.base import FARTHEST_MEAN, NO_VARIATION, Constraint, Setting
+from plomdist.constraints.constraint import FARTHEST_MEAN, NO_VARIATION, Constraint, Setting
 from plomdist.constraints.targets import DEFAULT_TOLERANCE, Assessment, Targets, within_errors
 from plomdist.errors import ConstraintError, PlomError
 from plomdist.laws.reduced.kde import bandwidths
@@ -32,6 +32,7 @@ class Realizations(Constraint):
         self._labels = getattr(values, "columns", None)
 
     def targets(self, setting: Setting) -> Targets:
+        """One per measured row, on the leading principal axes of these columns."""
         indices = self.resolve(setting)
         values = self.values[:, None] if self.values.ndim == 1 and len(indices) == 1 else self.values
         values = values[..., self.order(self._labels, setting)] if values.ndim else values

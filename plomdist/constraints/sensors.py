@@ -49,6 +49,7 @@ class SensorNoise:
 
     @property
     def is_exact(self) -> Array:
+        """(d,), whether each reading has no noise."""
         return self.std == 0
 
     @property

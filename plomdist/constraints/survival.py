@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.constraints.base import Setting
+from plomdist.constraints.constraint import Setting
 from plomdist.constraints.targets import Assessment, Products, Targets
 
 
@@ -24,6 +24,7 @@ class SurvivorTargets(Targets):
     chance: Callable[[Array], Array] | None  # of failing, from the coordinates; None if failures are free to change
 
     def values(self, coordinates: Array) -> Array:
+        """(rows, features + 2)."""
         counts = (coordinates[:, [self.flag]] == 0) / self.share
         values = super().values(coordinates)
         surplus = coordinates[:, self.flag] - self.chance(coordinates) if self.chance else np.zeros(len(values))
@@ -31,6 +32,7 @@ class SurvivorTargets(Targets):
         return np.column_stack([values, counts, surplus / (self.share * (1 - self.share) + 1e-9) ** 0.5])
 
     def assessment(self, means: Array, count: int) -> Assessment:
+        """From the means of `values`, with the features that failed rows lack taken over the survivors."""
         own, (counts, surplus) = means[:-2], means[-2:]
         own = np.where(self.lacking, own / max(counts, 1e-12) + self.centres, own)
         achieved, miss, residual = super().assessment(own, count)

@@ -11,12 +11,15 @@ from plomdist.constraints.quantities import Quantities
 
 DEFAULT_TOLERANCE = 0.03
 WORST_MISS = 0.25
+_SHORT_STEP = 0.6
 
 # (rows, D) coordinates -> the (rows, k) whitened misfits of some readings, and their (rows,) log-likelihoods
 Likelihood = Callable[[Array], tuple[Array, Array]]
 
 
 class Assessment(NamedTuple):
+    """How some rows stand against a constraint's targets."""
+
     achieved: Array  # per target, in the user's units
     miss: Array  # per target, in units of its scale
     residual: Array  # per feature: how far its mean must fall
@@ -49,7 +52,7 @@ class Targets:
     weights: with `assess`, how much each feature counts; 0 for one that is only watched.
     objections: reasons why no sampling could meet the targets.
     probe: rounded values of a user's function, which show a resumed job what its code cannot: a file that it reads.
-    errors: without `assess`, the standard errors of `wanted`. A miss counts only beyond them.
+    errors: the standard errors of `wanted`. A miss counts only beyond them, which any `assess` must see to.
     likelihood: of readings, by which the law is weighted before any target is pursued.
     """
 
@@ -76,9 +79,12 @@ class Targets:
     def assessment(self, means: Array, count: int) -> Assessment:
         """What `count` rows achieve and miss, from the `means` of their scaled quantities."""
         if self.assess:
-            return self.assess(means, count)
-        miss = means - within_errors(means, self.errors / self.scale)
-        return Assessment(self.wanted + self.scale * means, miss, miss)
+            achieved, miss, residual = self.assess(means, count)
+        else:
+            achieved, miss = self.wanted + self.scale * means, means - within_errors(means, self.errors / self.scale)
+            residual = miss
+        # Nothing would bring back a step that went too far into the targets' errors, so steps fall short.
+        return Assessment(achieved, miss, residual * (_SHORT_STEP if np.any(self.errors) else 1))
 
     def is_met(self, miss: Array) -> bool:
         """Whether the misses, (targets,), are within the tolerances."""

@@ -202,7 +202,8 @@ def test_the_manual_s_files_make_real_constraints(tmp_path):
         (tmp_path / name.partition(":")[0]).write_text(text)
         kinds.append(" ".join(type(found).__name__ for found in read_constraints(str(tmp_path / name), columns)))
     assert kinds[::-1] == [
-        "Moments",
+        "Measurement",
+        "Moments Moments",
         "Moments",
         "Marginal",
         "Realizations",

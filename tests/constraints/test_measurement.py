@@ -158,8 +158,11 @@ def test_malformed_readings_and_counts_are_refused(make_constraint, message):
 
 @pytest.mark.parametrize("count", [4, 25, 10_000])
 def test_statistics_of_few_tests_are_met_within_one_standard_error(count):
-    learned = linear()[1].sample(10_000, Moments("b", 1.2, 0.9, count=count))
-    assert 0.5 * 0.9 / count**0.5 - 0.02 < 1.2 - learned.mean("b") < 0.9 / count**0.5 + 0.02
+    data, model, _ = linear()
+    alone = model.sample(10_000, Moments("b", 1.2, count=count))
+    assert alone.mean("b") == pytest.approx(1.2 - data.b.std() / count**0.5, abs=0.02)
+    learned = model.sample(10_000, Moments("b", 1.2, 0.9, count=count))
+    assert abs(learned.mean("b") - 1.2) < 0.9 / count**0.5 + 0.02
     assert abs(learned.std("b") / 0.9 - 1) < 1 / np.sqrt(2 * count - 2) + 0.02
 
 

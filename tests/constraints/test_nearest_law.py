@@ -45,12 +45,12 @@ def test_a_short_pilot_is_lengthened_if_the_delivered_rows_miss():
 
 def twin_model(scatter):
     x, noise = np.random.default_rng(0).normal(size=(2, 300))
-    return PLoM(law="reduced").fit(np.c_[x, x + scatter * noise])
+    return PLoM(inputs=0).fit(np.c_[x, x + scatter * noise])
 
 
 def test_a_slight_gain_is_not_bought_with_a_long_way_from_the_data():
-    """Targets that disagree by a hundredth of a spread, as rounded ones do, are met closely enough on the line."""
-    rows = twin_model(0.002).sample(10_000, Moments([0, 1], [0.3, 0.31])).to_numpy()
+    """Targets that disagree by a fiftieth of a spread, as rounded ones do, are met closely enough on the line."""
+    rows = twin_model(0.001).sample(10_000, Moments([0, 1], [0.3, 0.32])).to_numpy()
     assert abs(np.diff(rows).mean()) < 0.002
 
 
@@ -60,7 +60,7 @@ def test_targets_that_lie_far_off_a_thin_manifold_are_refused():
 
 
 def test_moves_are_fitted_on_a_cloud_of_very_few_rows():
-    data = np.random.default_rng(0).normal(size=(8, 20))
+    data = np.random.default_rng(0).normal(size=(5, 20))
     target = np.tanh(data[:, 0]).mean() + 0.2
     rows = PLoM().fit(data).sample(10_000, Expectation(np.tanh, target, 0)).to_numpy(0)
     assert np.tanh(rows).mean() == pytest.approx(target, abs=0.01)

@@ -29,6 +29,7 @@ def constraints_in(reference: str, folder: Path) -> list[Any]:
 
 
 def named_in(reference: str, folder: Path, already_run: dict[Path, dict[str, Any]]) -> Any:
+    """The object that `FILE.py:NAME` names. Each file is run once."""
     file, _, name = reference.rpartition(":")
     if not file.endswith(".py") or not name:
         raise PlomError(f"{reference!r} does not name something in a Python file. Write it as FILE.py:NAME.")

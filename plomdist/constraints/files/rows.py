@@ -34,11 +34,14 @@ _TARGETS = {"mean", "std", "covariance", "correlation", "density"}
 
 
 def heading(cell: str) -> str | None:
+    """The field that a header's cell names, if any."""
     return _HEADINGS.get(re.sub(r"[\W_]", "", cell.casefold()))
 
 
 @dataclass
 class Fields:
+    """A table's rows, with the field that each heading names."""
+
     origin: str
     header: list[str]
     headings: list[str | None]
@@ -63,6 +66,7 @@ class Fields:
         return None
 
     def check(self, allowed: Iterable[str]) -> None:
+        """Refuse headings that are unknown or repeated, and rows that do not fit them."""
         allowed = [*allowed, "note"]
         for cell, field in zip(self.header, self.headings, strict=True):
             if cell and field not in allowed:
@@ -82,6 +86,7 @@ class Fields:
                 )
 
     def texts(self, field: str) -> list[str]:
+        """Each row's cell under this field, empty where there is none."""
         position = self.headings.index(field) if field in self.headings else len(self.header)
         return [cells[position] if position < len(cells) else "" for _, cells in self.rows]
 
@@ -114,6 +119,7 @@ class Fields:
         return indices, np.repeat(np.arange(len(names)), counts)
 
     def refusal(self, row: int, cause: str) -> PlomError:
+        """An error that names the row's line in the file."""
         return PlomError(f"Line {self.rows[row][0]} of {self.origin}: {cause}")
 
 

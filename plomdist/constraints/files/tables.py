@@ -26,6 +26,7 @@ _HEADERS = (
 
 
 def read_table(path: Path, columns: Columns, settings: Settings) -> list[Any]:
+    """The constraints in a table, for data with these columns."""
     settings = {"name": path.name, **settings}
     if path.suffix.lower() in (".npy", ".parquet"):
         return [_realizations(path, columns, settings)]

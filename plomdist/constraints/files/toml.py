@@ -31,6 +31,7 @@ _MATRICES = ("matrix", "values", "noise", "covariance", "correlation")
 
 
 def read_toml(path: Path, columns: Columns) -> list[Any]:
+    """The constraints in a TOML file, for data with these columns."""
     try:
         document = tomllib.loads(read_text(str(path)))
     except tomllib.TOMLDecodeError as error:

@@ -16,6 +16,7 @@ _MOST_FACTOR_NUMBERS = 50_000_000
 
 
 def has_closed_form(targets: list[Targets]) -> bool:
+    """Whether all features are of at most second degree in the coordinates."""
     return all(isinstance(part.features, Products) and not part.quantities.terms for part in targets)
 
 
@@ -56,9 +57,11 @@ class ExactQuadratics:
         return replace(self, left=self.left @ move.T, right=self.right @ move.T)
 
     def jacobian(self) -> Array:
+        """(r, r), the features' covariance."""
         return self.mixing @ _covariance(self.left, self.right, self.left, self.right) @ self.mixing.T
 
     def move(self, change: Array) -> Array:
+        """The `affine` map for this (r,) change of the multipliers."""
         half = self.left.T @ ((change @ self.mixing)[:, None] * self.right)
         whole = half + half.T
         return small_move(whole[-1, :-1], whole[:-1, :-1])

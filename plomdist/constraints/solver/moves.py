@@ -14,6 +14,7 @@ from plomdist.linalg import affine
 ALL_AXES = 12  # a longer germ is stretched only along the axes that the features depend on
 _MOST_AXES = 36
 _CLEAR = 4.5  # standard errors
+_ROUNDING = 1e-3  # of a feature's sum of squares, below which float32 cannot tell what is unexplained
 
 
 def small_move(linear: Array, quadratic: Array) -> Array:
@@ -47,15 +48,16 @@ class FittedQuadratics:
     def of(cls, axes: Array, gram: Array, products: Array, squares: Array) -> "FittedQuadratics":
         """By least squares, from the sums of the terms' products with one another and with the features, and of the
         features' squares. A term that no feature clearly depends on is dropped, or moves would chase its noise."""
-        ridge = 1e-3 * gram[0, 0] * (np.arange(len(gram)) > 0)
-        coefficients = np.linalg.solve(gram + np.diag(ridge), products)
-        errors = np.sqrt(np.maximum(squares - (coefficients * products).sum(axis=0), 0)) / gram[0, 0]
+        coefficients = np.linalg.solve(gram, products)
+        errors = np.sqrt(np.maximum(squares - (coefficients * products).sum(axis=0), _ROUNDING * squares)) / gram[0, 0]
         return cls(axes, (coefficients * (abs(coefficients) > _CLEAR * errors).any(axis=1, keepdims=True))[1:])
 
     def jacobian(self) -> Array:
+        """(r, r), the quadratics' covariance."""
         return self.coefficients.T @ self.coefficients
 
     def move(self, change: Array) -> Array:
+        """The `affine` map for this (r,) change of the multipliers."""
         linear, products = np.split(self.coefficients @ change, [len(self.axes)])
         half = np.zeros((self.axes.shape[1],) * 2)
         half[np.triu_indices(len(half))] = products

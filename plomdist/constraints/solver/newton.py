@@ -28,6 +28,8 @@ class Point(NamedTuple):
 
 
 class Step(NamedTuple):
+    """A change of the (r,) multipliers."""
+
     change: Array
     length: float  # the root of twice the Kullback–Leibler divergence that it adds
     error: float  # that it is expected to leave
@@ -49,7 +51,7 @@ def newton_step(jacobian: Array, residual: Array, error: float, radius: float) -
 
 
 def iterate(measure: Callable[[Any], Point | None], start: Array, once: Callable[..., Any]) -> list[Point]:
-    """The points that were reached from the tilt `start`, the best last. `measure` gives None for a tilt that is out of bounds."""
+    """The points reached from the tilt `start`, the best last. `measure` gives None for a tilt out of bounds."""
     point = measure(start)
     assert point
     points, radius, setbacks = [point], 1.0, 0

@@ -25,6 +25,8 @@ _SPAN_NUMBERS = 20_000_000
 
 @dataclass
 class Solution:
+    """A tilt, with the batches on which it was found."""
+
     sampler: Sampler
     batches: Any  # the pilot's, held
     tilt: Tilt
@@ -39,6 +41,8 @@ class Solution:
 
 
 class Pilot:
+    """The search for the tilt. `tolerance` is the least share of variance of a combination of features that counts."""
+
     def __init__(self, sampler: Sampler, batches: list[Batch], pool: Engine, tolerance: float | None) -> None:
         self.sampler, self.plain, self.pool, self.tolerance = sampler, batches, pool, tolerance
         self.count, self.strayed, self.steps = sum(batch.count for batch in batches), False, 0

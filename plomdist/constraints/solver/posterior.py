@@ -75,9 +75,11 @@ class PosteriorLaw(Law):
     plausibility: float  # the chance that a specimen of the prior law gives readings as unusual as these
 
     def lift(self, germs: Array) -> Array:
+        """(M, germ_size) -> (M, D)."""
         return self.specimen.generator.law.lift(germs)
 
     def germs(self, seed: list[int], count: int) -> Array:
+        """(count, germ_size) draws of the posterior."""
         starts = np.resize(np.random.default_rng([*seed, 1]).permutation(_PARTICLES), count)
         start = _Particles(*(own[starts] for own in self.particles))
         return _metropolis((start, [*seed, 2]), self.specimen, self.proposal, 1.0, _LAST_STEPS).germs

@@ -24,6 +24,7 @@ class System:
 
     @classmethod
     def of(cls, targets: list[Targets]) -> "System":
+        """With all the features, before any projection."""
         parts = [np.ones(len(part.wanted)) if part.weights is None else part.weights for part in targets]
         weights = [
             own * DEFAULT_TOLERANCE / part.tolerance / len(part.wanted) ** 0.5
@@ -71,6 +72,7 @@ class System:
         return assessments, float(np.linalg.norm(self.weights * residual)), self.reduce(residual)
 
     def missed(self, assessments: list[Assessment]) -> list[str]:
+        """A sentence on each constraint that is not met."""
         pairs = zip(self.targets, assessments, strict=True)
         return [part.describe_worst(assessment) for part, assessment in pairs if not part.is_met(assessment.miss)]
 

@@ -1,7 +1,7 @@
 """Drawing a batch of rows from a tilted law.
 
-A tilt has two factors. One is quadratic in the germ, and so is an affine *move* of normal germs. The other is
-the papers' exp(−⟨λ, h⟩), drawn by choosing among several times as many candidates, each at most once.
+The papers' weights exp(−⟨λ, h⟩) are drawn by choosing among several times as many candidates, each at most once.
+An affine *move* of the germs, which is a quadratic tilt of their normal law, brings candidates to far targets.
 """
 
 from dataclasses import dataclass, replace
@@ -22,12 +22,16 @@ _MOST_ROUNDS = 20
 
 
 class Tilt(NamedTuple):
+    """What turns the free law into the constrained one."""
+
     move: Array | None = None  # an `affine` map of the germs
     multipliers: Array | None = None  # of the system's reduced features
     undoes_move: bool = False  # whether the multipliers tilt the free law, and not the moved one
 
 
 class Candidates(NamedTuple):
+    """Rows to choose from, with their reduced features and the random numbers that decide among them."""
+
     coordinates: Array
     features: Array
     log_ratios: Array  # of the density that is tilted over that of the candidates
@@ -58,6 +62,8 @@ class Batch:
 
 @dataclass(frozen=True)
 class Sampler:
+    """Draws batches of rows. Each is a pure function of the seed, the batch and the tilt."""
+
     generator: Generator
     seed: int
     system: System
@@ -70,6 +76,7 @@ class Sampler:
         return candidates.coordinates[candidates.choose(tilt, batch.count)[0]]
 
     def germs(self, batch: Batch, count: int, attempt: int = 0) -> Array:
+        """(count, germ_size), those that the batch holds if it can."""
         if batch.germs is not None and not attempt and count == batch.count:
             return batch.germs
         return self.generator.law.germs([self.seed, batch.index, attempt], count)
@@ -113,8 +120,10 @@ class Sampler:
 
 
 def with_germs(batch: Batch, sampler: Sampler) -> Batch:
+    """The batch, holding its germs."""
     return replace(batch, germs=sampler.germs(batch, batch.count))
 
 
 def with_candidates(batch: Batch, sampler: Sampler, tilt: Tilt) -> Batch:
+    """The batch, holding its candidates."""
     return replace(batch, germs=None, candidates=sampler.candidates(batch, tilt))

@@ -135,6 +135,7 @@ def far_means(labels: list[str], wanted: Array, mean: Array, std: Array) -> list
 
 
 def far_spreads(labels: list[str], wanted: Array, std: Array) -> list[str]:
+    """Objections to standard deviations that are too unlike the data's `std`."""
     low, high = SPREAD_RATIOS
     return [
         f"{labels[i]} = {wanted[i]:.4g}, but the data's is {std[i]:.4g}, and a spread can only be made "
