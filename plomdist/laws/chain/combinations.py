@@ -42,8 +42,8 @@ def fit_combinations(columns: Array, values: Array) -> FittedLink:
 
 def _runs(table: Array) -> list[tuple[Array, Array]]:
     """For each column of a sorted table: where the run starts and stops that agrees with each row up to there."""
-    labels = np.logical_or.accumulate(np.diff(table, axis=0, prepend=np.nan) != 0, axis=1).cumsum(axis=0)
-    return [(np.searchsorted(runs, runs), np.searchsorted(runs, runs, "right")) for runs in labels.T]
+    labels: list[Array] = [*np.logical_or.accumulate(np.diff(table.T, prepend=np.nan) != 0).cumsum(axis=1)]
+    return [(np.searchsorted(runs, runs), np.searchsorted(runs, runs, "right")) for runs in labels]
 
 
 def find_combinations(table: Array) -> Array:
@@ -61,7 +61,7 @@ def find_combinations(table: Array) -> Array:
         return np.zeros(0, np.int64)
     chosen = [int((strengths * joined).sum(axis=0).argmax())]
     while trials := {
-        int(place): _counts(table[:, [*chosen, place]])
+        int(place): _counts(table[:, np.r_[chosen, place]])
         for place in np.flatnonzero(joined[chosen].any(axis=0))
         if place not in chosen
     }:

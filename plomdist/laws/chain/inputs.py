@@ -15,6 +15,8 @@ _MOST_TRIED = 12  # inputs in a candidate of leading or trailing columns
 _LENGTHS = (0.35, 1.2)  # times the root of the number of inputs
 _NOISES = 10.0 ** np.arange(-8, 2.1, 1)
 _CLEARLY = 0.15  # a gain in the mean log density of held-out rows
+_AT_AN_END = 0.4  # the gain that tables' habit of listing the inputs first, or last, is worth
+_BY_CHANCE = 1.3  # a dependence that independent inputs hardly ever show
 _FLOOR = 0.03
 _OWN_SHARE = 0.2
 
@@ -26,7 +28,7 @@ def find_inputs(coordinates: Array, n_scalars: int) -> Array:
     strengths = dependence(normal_scores(coordinates[spread_rows(len(coordinates), 500)]), 0.1)
     joined, places = strengths > 1, list(range(n_scalars))
     by_degree = sorted(places, key=lambda place: (joined[place].sum(), round(strengths[place].sum(), 6), place))
-    if not joined.any() or not n_scalars:
+    if not n_scalars or coordinates.shape[1] < 2:
         return np.arange(n_scalars)
 
     def completed(chosen: Iterable[int], order: list[int] = by_degree) -> frozenset[int]:
@@ -42,7 +44,9 @@ def find_inputs(coordinates: Array, n_scalars: int) -> Array:
         if candidate not in scores:
             inputs = sorted(candidate)
             dependent = np.triu(joined[np.ix_(inputs, inputs)]).any(axis=0).sum()
-            scores[candidate] = _narrowness(rows, inputs) - _CLEARLY * dependent
+            is_at_an_end = inputs in (places[: len(inputs)], places[-len(inputs) :])
+            is_at_an_end &= strengths[np.ix_(inputs, inputs)].max() < _BY_CHANCE
+            scores[candidate] = _narrowness(rows, inputs) - _CLEARLY * dependent + _AT_AN_END * is_at_an_end
         return scores[candidate]
 
     best = completed(())
@@ -53,7 +57,9 @@ def find_inputs(coordinates: Array, n_scalars: int) -> Array:
         others = [place for place in by_degree if place not in best][:_MOST_TRIED]
         trials = [best | {place} for place in others]
         trials += [completed({place} | {kept for kept in best if not joined[place, kept]}) for place in others]
-        trials += [best - {place} for place in sorted(best) if joined[place, list(best)].any()]
+        # An output such as sin x sin y correlates with none of its inputs.
+        doubtful = [at for at in sorted(best) if at in (0, n_scalars - 1) or joined[at, list(best)].any()]
+        trials += [best - {place} for place in doubtful if len(best) > 1]
         if merit(challenger := max(trials, key=merit, default=best)) <= merit(best) + _CLEARLY:
             break
         best = challenger

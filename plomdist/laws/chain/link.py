@@ -95,7 +95,8 @@ def with_residuals(link: Link, predicted: Array, held_out: Array, freedom: Array
     rng, count = np.random.default_rng(link.columns.tolist()), len(held_out)
     noise_share = np.sqrt((held_out**2 * freedom).sum(axis=0) / np.maximum((held_out**2).sum(axis=0), 1e-300))
     # Large errors are kept whole all the same, or the variable would lose its spread.
-    kept = np.maximum(np.minimum(4 * noise_share**2, 1), np.interp(link.unexplained, _LARGE_ERRORS, (0, 1)))
+    typical = link.unexplained * bulk_share(held_out)
+    kept = np.maximum(np.minimum(4 * noise_share**2, 1), np.interp(typical, _LARGE_ERRORS, (0, 1)))
     level = _fit_level(predicted[:, 0], held_out[:, 0]) if len(link.columns) == 1 and link.predictor else None
     sizes = level(predicted) if level else np.ones_like(held_out)
     residuals = held_out / sizes
@@ -110,6 +111,15 @@ def with_residuals(link: Link, predicted: Array, held_out: Array, freedom: Array
         return link, np.zeros((count, 0)), -(log_slopes + germs**2 / 2 + np.log(2 * np.pi) / 2).sum(axis=1)
     link = replace(link, level=level, sizes=kept * spreads, shapes=shapes, kept=float(kept.mean()))
     return link, germs, -log_slopes.sum(axis=1)
+
+
+def bulk_share(errors: Array) -> float:
+    """The rms of (N, k) errors without their worst tenth, over that of all. It is 1 if they are normal.
+
+    A regression's own errors gather at the few rows on the edges, and say little about the others.
+    """
+    squares = np.sort((errors**2).sum(axis=1))
+    return min(float(np.sqrt(squares[: 1 + len(squares) * 9 // 10].mean() / max(squares.mean(), 1e-300))) / 0.79, 1)
 
 
 def _fit_level(predicted: Array, residuals: Array) -> NoiseLevel | None:

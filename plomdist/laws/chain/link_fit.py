@@ -9,7 +9,7 @@ from scipy.special import ndtr, ndtri
 from plomdist.arrays import Array
 from plomdist.laws.base import Training
 from plomdist.laws.chain.inputs import held_out_errors
-from plomdist.laws.chain.link import Link, with_residuals
+from plomdist.laws.chain.link import Link, bulk_share, with_residuals
 from plomdist.laws.regression.covariance import Covariance, spread_rows
 from plomdist.laws.regression.likelihood import choose_covariance
 from plomdist.laws.regression.predictor import Predictor
@@ -53,6 +53,12 @@ class _Regression:
     freedom: Array
     loss: float  # minus the mean log density of held-out rows, up to a constant
 
+    @property
+    def explains(self) -> bool:
+        """Whether it beats the mean on held-out rows: on all, or by far on all but a few at the edges."""
+        error, departures = _error(self.held_out, self.coordinates), self.coordinates - np.median(self.coordinates, 0)
+        return error < 1 - 2 / len(departures) or error * bulk_share(self.held_out) < bulk_share(departures) / 2
+
 
 def fit_link(plan: Plan, training: Training, scales: list[Scale]) -> FittedLink:
     values, first = training.variables[:, plan.columns], plan.columns[0]
@@ -68,9 +74,10 @@ def fit_link(plan: Plan, training: Training, scales: list[Scale]) -> FittedLink:
             continue
         found = _regress(parents, predictors[rows], values[rows], scale)
         best = found if best is None or found.loss < best.loss - 2 / len(rows) ** 0.5 else best
-        if _error(best.held_out * np.sqrt(best.freedom), best.coordinates) < _DECIDED * (1.05 - best.freedom.mean()):
+        noise = best.held_out * np.sqrt(best.freedom)
+        if _error(noise, best.coordinates) * bulk_share(noise) < _DECIDED * (1.05 - best.freedom.mean()):
             break
-    if best is None or _error(best.held_out, best.coordinates) > 1 - 2 / len(values):
+    if best is None or not best.explains:
         return _fit_root(plan.columns, values, scale, training.open_ends)
     predictor = Predictor.of(best.surface)
     unexplained = _error(best.held_out, best.coordinates)
