@@ -83,6 +83,11 @@ def _noise(figures: Figures) -> float:
     return float(np.sqrt(1 / figures.n_distinct_rows + 1 / figures.n_samples))
 
 
+def _greatest_score(count: int) -> float:
+    """In standard errors, a bound that any of `count` comparisons passes by chance less than once in twenty runs."""
+    return float(np.sqrt(2 * np.log(20 * max(count, 1))))
+
+
 def _convergence(figures: Figures) -> Iterator[Finding]:
     diagnostics = figures.diagnostics
     if not diagnostics.converged:
@@ -101,21 +106,18 @@ def _extrapolation(figures: Figures) -> Iterator[Finding]:
 def _rare_events(figures: Figures) -> Iterator[Finding]:
     """A small probability can be many times too large, yet off by little of its indicator's standard deviation."""
     wanted, counted = figures.n_samples * figures.diagnostics.target_values[:, :2].T
-    is_count = (
-        (abs(counted - np.rint(counted)) < 1e-6) & (counted >= 0) & (wanted > 0) & (wanted < 0.05 * figures.n_samples)
-    )
-    for place in np.flatnonzero(is_count & (abs(counted - wanted) > 4 * np.sqrt(abs(wanted)) + 1))[:1]:
+    is_count = (abs(counted - np.rint(counted)) < 1e-6) & (counted >= 0)
+    is_rare = (wanted > 0) & (wanted < 0.05 * figures.n_samples)
+    for place in np.flatnonzero(is_count & is_rare & (abs(counted - wanted) > 4 * np.sqrt(abs(wanted)) + 1))[:1]:
         label = figures.diagnostics.target_labels[place]
-        yield Finding(
-            "caution",
-            "targets",
-            f"{counted[place]:,.0f} samples count in {label}, for a target of {wanted[place]:.3g}.",
-        )
+        text = f"{counted[place]:,.0f} samples count in {label}, for a target of {wanted[place]:.3g}."
+        yield Finding("caution", "targets", text)
 
 
 def _agreement(figures: Figures) -> Iterator[Finding]:
     table, remedy = figures.residuals, "Put a few samples through your simulator before you rely on them."
     loose = _over(table, table["learned"], 2 * table["held_out"] + 0.03)
+    by_chance = _greatest_score(3 * len(table)) * table["bias_error"]  # each output is compared in three bands
     if len(loose):
         yield Finding(
             "failure" if (loose["learned"] > 3 * loose["held_out"] + 0.3).any() else "caution",
@@ -124,7 +126,7 @@ def _agreement(figures: Figures) -> Iterator[Finding]:
             f"{_named(loose, 'learned')}. Held-out rows stray by {percent(loose['held_out'].iloc[0])} in the "
             f"first. {remedy}",
         )
-    elif len(shifted := _over(table, abs(table["bias"]), _BIAS + 3 * table["bias_error"])):
+    elif len(shifted := _over(table, abs(table["bias"]), _BIAS + by_chance)):
         yield Finding(
             "caution",
             "agreement",
@@ -191,11 +193,9 @@ def _spreads(figures: Figures) -> Iterator[Finding]:
 def _correlations(figures: Figures) -> Iterator[Finding]:
     """Of ranks, since a few rows decide Pearson's between skewed columns."""
     pairs = figures.correlations
-    chance = _noise(figures) * np.sqrt(2 * np.log(20 * max(len(pairs), 1))) * (1 - pairs["data_of_ranks"] ** 2)
-    if (
-        len(off := _over(pairs, abs(pairs["learned_of_ranks"] - pairs["data_of_ranks"]), _TOLERANCE + chance))
-        and figures.n_samples >= _FEW_ROWS
-    ):
+    by_chance = _greatest_score(len(pairs)) * _noise(figures) * (1 - pairs["data_of_ranks"] ** 2)
+    off = _over(pairs, abs(pairs["learned_of_ranks"] - pairs["data_of_ranks"]), _TOLERANCE + by_chance)
+    if len(off) and figures.n_samples >= _FEW_ROWS:
         worst = off.iloc[0]
         yield Finding(
             "caution",
