@@ -53,10 +53,12 @@ class Columns(Layout):
 
     @classmethod
     def unnamed(cls, count: int) -> "Columns":
+        """`count` columns that go by their indices."""
         return cls([Field(None, (int(count),))])
 
     @classmethod
     def named(cls, names: Iterable[str]) -> "Columns":
+        """A table's columns."""
         return cls([list(names)])
 
     @classmethod
@@ -162,6 +164,7 @@ class Columns(Layout):
         return None
 
     def to_json(self) -> dict[str, Any]:
+        """As a store records them."""
         saved: dict[str, Any] = {
             "parts": [part.to_json() if isinstance(part, Field) else part for part in self.parts],
             "runs": self.kept.tolist(),
@@ -178,6 +181,7 @@ class Columns(Layout):
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Columns":
+        """The inverse of `to_json`."""
         parts = [Field.from_json(part) if isinstance(part, dict) else list(part) for part in saved["parts"]]
         coordinates = {name: Coordinate.from_json(value) for name, value in saved["coordinates"].items()}
         columns = cls(parts, saved["runs"], coordinates, saved["sample_dim"], dict(saved.get("categories", ())))

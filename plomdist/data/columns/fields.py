@@ -30,12 +30,14 @@ class Field:
         return math.prod(self.shape)
 
     def label(self, offset: int) -> str:
+        """Such as `T[3,4]`, for the cell at this offset."""
         if not self.shape:
             return str(self.name)
         position = np.unravel_index(offset, self.shape) if len(self.shape) > 1 else (offset,)
         return f"{self.name}[{','.join(map(str, position))}]"
 
     def dimensions(self) -> tuple[str, ...]:
+        """The names of the axes, made up if the data gave none."""
         return self.dims or tuple(f"{self.name}_dim_{axis}" for axis in range(len(self.shape)))
 
     def to_json(self) -> dict[str, Any]:

@@ -42,6 +42,7 @@ class Layout:
 
     @property
     def is_unnamed(self) -> bool:
+        """Whether the columns have only their indices."""
         return all(isinstance(part, Field) and part.name is None for part in self.parts)
 
     @cached_property

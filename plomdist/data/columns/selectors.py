@@ -20,6 +20,7 @@ _SUBSCRIPT = re.compile(r"(.+)\[([-\d:, ]+)\]")
 
 
 def resolve(columns: Layout, selector: Any) -> Array:
+    """The indices, (k,), of the columns that `selector` picks, in its order."""
     count = len(columns)
     if selector is None:
         return np.arange(count, dtype=np.int64)

@@ -20,8 +20,9 @@ REMEDIES = (
 )
 _COMPARED = 200  # columns in which dropped rows are compared with the others
 _UNLIKE = 4.0  # standard errors
+_SMALL = 1 << 22  # values of a data set whose first row is cheap to read, however it is chunked
+
 Result = TypeVar("Result")
-_SMALL = 1 << 22  # values
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,7 @@ class Absences:
 
     @classmethod
     def of(cls, source: Source) -> "Absences":
+        """In one pass over the source."""
         (count, length), (tall, wide) = source.shape, source.chunks
         in_row, in_column = np.zeros(count, np.int64), np.zeros(length, np.int64)
         width = wide * max(1, Picked.SPAN // (count * wide))

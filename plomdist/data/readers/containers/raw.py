@@ -1,4 +1,4 @@
-"""Uncompressed arrays in files. Plain reads, since a memory map would count against the job's memory."""
+"""Uncompressed arrays in files. On strips of columns, a memory map takes twice the time and nine times the memory."""
 
 import math
 import os
