@@ -100,7 +100,10 @@ class _Spectrum:
         return values[::-1][:count], vectors[:, ::-1][:, :count] / root
 
     def _solve_iteratively(self, epsilon: float, count: int, accuracy: float) -> tuple[Array, Array]:
-        """Restarted block Lanczos on the symmetrised matrix, from the vectors of the last ε."""
+        """Restarted block Lanczos on the symmetrised matrix, from the vectors of the last ε.
+
+        SciPy's `eigsh` takes nine times as long, and in `lobpcg` each MPI rank would choose its own eigenvectors.
+        """
         latent, width = self.latent, count + _SPARE_VECTORS
         root = np.exp(kernel_means(latent, latent, 2 * epsilon, latent[:, :1], self.weigh)[1] / 2)[:, None]
 
