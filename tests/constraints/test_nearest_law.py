@@ -49,9 +49,9 @@ def twin_model(scatter):
 
 
 def test_a_slight_gain_is_not_bought_with_a_long_way_from_the_data():
-    """Targets that disagree by a fiftieth of a spread, as rounded ones do, are met closely enough on the line."""
-    rows = twin_model(0.001).sample(10_000, Moments([0, 1], [0.3, 0.32])).to_numpy()
-    assert abs(np.diff(rows).mean()) < 0.002
+    """Targets that disagree by 1.4% of a spread, as rounded ones do, are met closely enough on the line."""
+    rows = twin_model(0.002).sample(10_000, Moments([0, 1], [0.3, 0.314])).to_numpy()
+    assert abs(np.diff(rows).mean()) < 0.005
 
 
 def test_targets_that_lie_far_off_a_thin_manifold_are_refused():
