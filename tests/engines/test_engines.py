@@ -26,7 +26,7 @@ def client():
 
 def test_two_threads(one_worker):
     assert is_long(4000, 30)  # or the last job would share no tiles
-    assert len(set(one_worker.values())) == 16
+    assert len(set(one_worker.values())) == 18
     assert scenarios.results(2) == one_worker
 
 
