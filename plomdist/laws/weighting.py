@@ -8,7 +8,7 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.laws.base import Law, Training
 from plomdist.laws.chain.link import Link
-from plomdist.laws.chain.link_fit import Plan, fit_link
+from plomdist.laws.chain.link_fit import LinkPlan, fit_link
 from plomdist.laws.chain.parents import Screen
 from plomdist.laws.noise import Noise
 from plomdist.laws.scale import Scale
@@ -91,7 +91,7 @@ def _candidates(law: Law, training: Training, scales: list[Scale], weights: Arra
         extended = replace(training, variables=np.column_stack([training.variables, scores]))
         trials = (telling.intersection(inputs), inputs, telling, telling.union(inputs), places[: 2 * _MOST_PARENTS])
         for parents in dict.fromkeys(tuple(sorted(trial)) for trial in trials if trial):
-            link = fit_link(Plan(np.array([training.variables.shape[1]]), list(parents), []), extended, scales).link
+            link = fit_link(LinkPlan(np.array([training.variables.shape[1]]), list(parents), []), extended, scales).link
             if link.predictor:
                 yield WeightedLaw(
                     **shared,

@@ -91,3 +91,15 @@ def test_clustered_rows_of_many_columns_get_kernels_and_factors_do_not(r):
 def test_the_papers_law_serves_where_held_out_rows_can_teach_nothing(r):
     model = PLoM().fit(r.normal(size=(40, 2000)))
     assert model.law_ == "reduced" and "held-out" in model.reason_
+
+
+def test_an_output_that_correlates_with_no_input_is_still_found(r):
+    inputs = r.uniform(-np.pi, np.pi, (200, 2))
+    samples = PLoM().fit(np.column_stack([inputs, np.sin(inputs).prod(axis=1)])).sample(2000).to_numpy()
+    assert np.median(abs(np.sin(samples[:, :2]).prod(axis=1) - samples[:, 2])) < 0.01
+
+
+def test_each_of_twenty_inputs_reaches_the_output(r):
+    inputs, slopes = r.normal(size=(200, 20)), 1 / np.arange(1, 21)
+    samples = PLoM().fit(np.column_stack([inputs, np.exp(inputs @ slopes / 3)])).sample(2000).to_numpy()
+    assert np.median(abs(samples[:, :20] @ slopes / 3 - np.log(samples[:, 20]))) < 0.005

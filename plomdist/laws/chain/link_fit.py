@@ -26,7 +26,7 @@ _FEWEST_SEEN = 15
 _FEW_HIDDEN = 0.04  # a share of rows on a pile that hardly sways a regression
 
 
-class Plan(NamedTuple):
+class LinkPlan(NamedTuple):
     """The columns of a link, the inputs that are its parents, and earlier variables that might help."""
 
     columns: Array
@@ -60,7 +60,7 @@ class _Regression:
         return error < 1 - 2 / len(departures) or error * bulk_share(self.held_out) < bulk_share(departures) / 2
 
 
-def fit_link(plan: Plan, training: Training, scales: list[Scale]) -> FittedLink:
+def fit_link(plan: LinkPlan, training: Training, scales: list[Scale]) -> FittedLink:
     values, first = training.variables[:, plan.columns], plan.columns[0]
     scale = scales[first] if len(plan.columns) == 1 and first < len(scales) else None
     best = None
