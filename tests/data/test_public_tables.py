@@ -20,7 +20,7 @@ def read_with_pandas(name):
     return table.drop(columns="#Num", errors="ignore").dropna(axis=1, how="all")
 
 
-@pytest.mark.parametrize("name", FILES)
+@pytest.mark.parametrize("name", [name for name in FILES if "rcf12" not in name])  # the test of collapses has that one
 def test_a_table_goes_through_and_keeps_its_law(name, tmp_path):
     run, data = str(tmp_path / "run.zarr"), read_with_pandas(name)
     assert main(["learn", str(SHARED_DATA / name), "--out", run, "--samples", "10000"]) == 0

@@ -9,6 +9,7 @@ from plomdist.arrays import Array
 _CROWDED = 0.2  # a margin's 5% quantile over its median. A bell that clears zero by chance has 0.3 or more
 _MOST_ORDERED = 30
 _THIN = 1e-3  # the data's spread in a direction, in their columns' standard deviations
+_GAP = 10.0  # between such a spread and the next wider one
 
 
 class Rule(NamedTuple):
@@ -48,7 +49,10 @@ def broken_sums(data: Array, samples: Array) -> list[Rule]:
     known, drawn = (data - mean) / span, (samples - mean) / span
     known, drawn = known / known.std(axis=0), drawn / known.std(axis=0)
     variances, axes = np.linalg.eigh(known.T @ known / len(known))
-    axes = axes[:, variances < _THIN**2]
+    # The points of a smooth curve have ever thinner directions too, but with no gap that sets a relation apart.
+    spreads = np.sqrt(variances.clip(1e-14))
+    gaps = np.flatnonzero((spreads[:-1] < _THIN) & (spreads[1:] > _GAP * spreads[:-1]))
+    axes = axes[:, : gaps.max(initial=-1) + 1]
     allowed = np.maximum(5 * abs(known @ axes).max(axis=0), 0.02)
     shares = (abs(drawn @ axes) > allowed).mean(axis=0)
     if not shares.any():

@@ -9,6 +9,7 @@ from scipy.stats import ks_2samp
 from scores import jitter
 
 from plomdist.analysis.quality.agreement import compare_residuals
+from plomdist.analysis.quality.rules import broken_sums
 from plomdist.analysis.quality.separation import folds, separation
 from plomdist.analysis.quality.statistics import CommonScale, correlations, nearest, quantile_gaps, r_hat, spread_errors
 
@@ -70,6 +71,15 @@ def test_residuals_measure_scatter_and_shifts_that_cancel_overall():
     assert [*right.held_out, *right.learned, *wide.learned] == pytest.approx(0.6745 * np.r_[0.2, 0.2, 0.6], rel=0.25)
     assert abs(right.bias) < 3 * right.bias_error and abs(tilted.bias) > 0.2 + 3 * tilted.bias_error
     assert compare(0.2, centre=10) is None
+
+
+def test_a_sum_is_a_rule_but_the_smoothness_of_a_curve_is_none():
+    rng = np.random.default_rng(0)
+    shares, curves = rng.dirichlet(np.ones(4), 200), rng.normal(size=(200, 20)) / 2.0 ** np.arange(20)
+    curves = curves @ np.linalg.qr(rng.normal(size=(20, 20)))[0]
+    (rule,) = broken_sums(shares, shares + 0.02 * rng.normal(size=shares.shape))
+    assert rule.is_firm and sorted(rule.columns) == [0, 1, 2, 3]
+    assert not broken_sums(curves, curves + 0.02 * rng.normal(size=curves.shape))
 
 
 def ar1_matrices(rho, length, size, seed=0):
