@@ -39,9 +39,9 @@ class RowView:
 
     def part(self, rows: slice | Array) -> "RowView":
         """A view of some of these rows: a slice of them, or those at the places given, from 0 up."""
-        if isinstance(rows, slice) or not isinstance(self.rows, range):
-            return RowView(self.source, self.rows[rows])
-        return RowView(self.source, self.rows.start + self.rows.step * rows)
+        if isinstance(self.rows, range) and not isinstance(rows, slice):
+            return RowView(self.source, self.rows.start + self.rows.step * rows)
+        return RowView(self.source, self.rows[rows])  # type: ignore[index, arg-type]
 
     def tiles(self, height: int) -> Iterator[Array]:
         """All the rows, so many at a time."""
