@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scenarios
 from distributed import WorkerPlugin
-from processes import OPEN_MPI, contents, mpiexec, succeed
+from processes import OPEN_MPI, contents, mpiexec, succeed, wait_until
 
 import plomdist
 from plomdist import PlomError
@@ -84,10 +84,16 @@ def test_a_dask_worker_killed_in_each_stage_costs_only_time(client, tmp_path):
     scenarios.learn_and_export(data, tmp_path / "whole", 1)
     waiting = set(scenarios.STAGES)
 
+    def have_started():
+        return all(
+            nanny.process and nanny.process.status.name == "running" for nanny in client.cluster.workers.values()
+        )
+
     def listener(label, done, total):
         if label in waiting:
             assert not order.exists()
             waiting.remove(label)
+            wait_until(have_started)  # Dask does not restart a worker that dies while it starts
             order.touch()
 
     client.register_plugin(DieOnOrder(order), name="die")
