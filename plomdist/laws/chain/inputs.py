@@ -15,8 +15,10 @@ _MOST_TRIED = 12  # inputs in a candidate of leading or trailing columns
 _LENGTHS = (0.35, 1.2)  # times the root of the number of inputs
 _NOISES = 10.0 ** np.arange(-8, 2.1, 1)
 _CLEARLY = 0.15  # a gain in the mean log density of held-out rows
-_AT_AN_END = 0.4  # the gain that tables' habit of listing the inputs first, or last, is worth
+_AT_AN_END = 0.2  # the gain, for each input, that tables' habit of listing the inputs first, or last, is worth
 _BY_CHANCE = 1.3  # a dependence that independent inputs hardly ever show
+_NOISY = 0.1  # a median error, in spreads
+_LOOSE = 0.4  # a share of variance
 _FLOOR = 0.03
 _OWN_SHARE = 0.2
 
@@ -31,10 +33,10 @@ def find_inputs(coordinates: Array, n_scalars: int) -> Array:
     if not n_scalars or coordinates.shape[1] < 2:
         return np.arange(n_scalars)
 
-    def completed(chosen: Iterable[int], order: list[int] = by_degree) -> frozenset[int]:
+    def completed(chosen: Iterable[int]) -> frozenset[int]:
         """With every further column that is independent of those taken."""
         taken = set(chosen)
-        for place in order:
+        for place in by_degree:
             taken |= {place} if not joined[place, list(taken)].any() else set()
         return frozenset(taken)
 
@@ -46,7 +48,8 @@ def find_inputs(coordinates: Array, n_scalars: int) -> Array:
             dependent = np.triu(joined[np.ix_(inputs, inputs)]).any(axis=0).sum()
             is_at_an_end = inputs in (places[: len(inputs)], places[-len(inputs) :])
             is_at_an_end &= strengths[np.ix_(inputs, inputs)].max() < _BY_CHANCE
-            scores[candidate] = _narrowness(rows, inputs) - _CLEARLY * dependent + _AT_AN_END * is_at_an_end
+            prior = _AT_AN_END * is_at_an_end * (1 + len(inputs)) - _CLEARLY * dependent
+            scores[candidate] = _narrowness(rows, inputs) + prior
         return scores[candidate]
 
     best = completed(())
@@ -63,7 +66,22 @@ def find_inputs(coordinates: Array, n_scalars: int) -> Array:
         if merit(challenger := max(trials, key=merit, default=best)) <= merit(best) + _CLEARLY:
             break
         best = challenger
+    chosen = sorted(best)
+    if joined[np.ix_(chosen, chosen)].any() and _typical_error(rows, chosen) > _NOISY:
+        # Noisy outputs predict one another better than their inputs do, so only a column's place can tell.
+        best = completed(max((_loose_block(rows, order) for order in (places, places[::-1])), key=len))
     return np.array(sorted(best), np.int64)
+
+
+def _loose_block(rows: Array, order: list[int]) -> list[int]:
+    """The first columns of `order`, up to one that those before it largely explain."""
+    left = abs(np.linalg.qr(normal_scores(rows[:, order]), mode="r").diagonal()) ** 2 / len(rows)
+    return order[: max(int(np.argmax(np.r_[left, 0] < 1 - _LOOSE)), 1)]
+
+
+def _typical_error(rows: Array, inputs: list[int]) -> float:
+    others = np.delete(rows, inputs, axis=1)
+    return float(np.median(abs(held_out_errors(rows[:, inputs], others)))) if others.size else 0.0
 
 
 def held_out_errors(inputs: Array, values: Array) -> Array:

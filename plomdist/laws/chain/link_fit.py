@@ -54,6 +54,15 @@ class _Regression:
     loss: float  # minus the mean log density of held-out rows, up to a constant
 
     @property
+    def is_decided(self) -> bool:
+        """Whether the errors of most rows are small, and are the regression's own rather than noise."""
+        error, noise = (
+            _error(errors, self.coordinates) * bulk_share(errors)
+            for errors in (self.held_out, self.held_out * np.sqrt(self.freedom))
+        )
+        return error < 1.5 * _DECIDED and noise < _DECIDED * (1.05 - self.freedom.mean())
+
+    @property
     def explains(self) -> bool:
         """Whether it beats the mean on held-out rows: on all, or by far on all but a few at the edges."""
         error, departures = _error(self.held_out, self.coordinates), self.coordinates - np.median(self.coordinates, 0)
@@ -74,8 +83,7 @@ def fit_link(plan: LinkPlan, training: Training, scales: list[Scale]) -> FittedL
             continue
         found = _regress(parents, predictors[rows], values[rows], scale)
         best = found if best is None or found.loss < best.loss - 2 / len(rows) ** 0.5 else best
-        noise = best.held_out * np.sqrt(best.freedom)
-        if _error(noise, best.coordinates) * bulk_share(noise) < _DECIDED * (1.05 - best.freedom.mean()):
+        if best.is_decided:
             break
     if best is None or not best.explains:
         return _fit_root(plan.columns, values, scale, training.open_ends)
