@@ -7,7 +7,7 @@ from scores import output_spreads, residual
 from simulators import PROBLEMS
 from tilts import nearest_weights, true_tilt
 
-from plomdist import ConstraintError, Expectation, Moments, PLoM
+from plomdist import ConstraintError, Expectation, Marginal, Moments, PLoM
 
 
 def test_a_tilted_simulator_has_the_true_nearest_law():
@@ -64,3 +64,11 @@ def test_moves_are_fitted_on_a_cloud_of_very_few_rows():
     target = np.tanh(data[:, 0]).mean() + 0.2
     rows = PLoM().fit(data).sample(10_000, Expectation(np.tanh, target, 0)).to_numpy(0)
     assert np.tanh(rows).mean() == pytest.approx(target, abs=0.01)
+
+
+def test_a_marginal_far_into_a_heavy_tail_leaves_the_other_inputs_alone():
+    """Features of a lognormal column have a few extreme rows, which must not pass for a dependence on other germs."""
+    data = np.random.default_rng(0).lognormal(0, [0.2, 0.2, 0.2, 1.2], (200, 4))
+    model, triangle = PLoM().fit(data), Marginal(3, np.quantile(data[:, 3], [0.05, 0.9, 0.99]), [0, 1, 0])
+    free, rows = (model.sample(20_000, known).to_numpy([0, 1, 2]) for known in ([], triangle))
+    assert stats.ks_2samp(free, rows).statistic.max() < 0.025

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plomdist.arrays import Array
+from plomdist.arrays import Array, slices
 from plomdist.linalg import affine
 
 ALL_AXES = 12  # a longer germ is stretched only along the axes that the features depend on
@@ -31,6 +31,17 @@ def hermite_terms(germs: Array, axes: Array) -> Array:
     return np.vstack([np.ones((1, len(germs)), germs.dtype), germs.T, products]).T
 
 
+def fitting_sums(germs: Array, features: Array, axes: Array) -> dict[str, Array]:
+    """Sums over the rows: of the terms' products with one another, and with the (rows, r) features."""
+    gram = products = scatter = np.zeros(())
+    centred = (features - features.mean(axis=0, dtype=np.float64)) ** 2
+    for tile in slices(len(germs), 2048):
+        terms = hermite_terms(germs[tile], axes)
+        gram, products = gram + terms.T @ terms, products + terms.T @ features[tile]
+        scatter = scatter + np.square(terms[:, 1 + germs.shape[1] :]).T @ centred[tile]
+    return {"gram": gram, "products": products, "scatter": scatter, "squares": (features**2).sum(0, np.float64)}
+
+
 def influential_axes(linear: Array, even: Array, noise: float) -> Array:
     """(d, axes) from the features' (d, r) correlations with the germs and with their squares, each this noisy."""
     strengths, axes = np.linalg.eigh(linear @ linear.T + np.diag(np.maximum((even**2).sum(axis=1) - 4 * noise, 0)))
@@ -45,12 +56,25 @@ class FittedQuadratics:
     coefficients: Array  # (p − 1, r)
 
     @classmethod
-    def of(cls, axes: Array, gram: Array, products: Array, squares: Array) -> "FittedQuadratics":
-        """By least squares, from the sums of the terms' products with one another and with the features, and of the
-        features' squares. A term that no feature clearly depends on is dropped, or moves would chase its noise."""
-        coefficients = np.linalg.solve(gram, products)
-        errors = np.sqrt(np.maximum(squares - (coefficients * products).sum(axis=0), _ROUNDING * squares)) / gram[0, 0]
-        return cls(axes, (coefficients * (abs(coefficients) > _CLEAR * errors).any(axis=1, keepdims=True))[1:])
+    def of(cls, axes: Array, sums: dict[str, Array]) -> "FittedQuadratics":
+        """By least squares on `fitting_sums`.
+
+        A term is dropped unless some feature clearly depends on it. Moves would chase its noise, and change columns
+        that the targets do not touch.
+        """
+        count, products, squares = sums["gram"][0, 0], sums["products"], sums["squares"]
+        coefficients = np.linalg.solve(sums["gram"], products)
+        unexplained = np.maximum(squares - (coefficients * products).sum(axis=0), _ROUNDING * squares)
+        linear, quadratic = np.split(coefficients[1:], [len(axes)])
+
+        def are_clear(terms: Array, variances: Array) -> Array:
+            return (abs(terms) * count > _CLEAR * np.sqrt(variances)).any(axis=1)
+
+        # A product of germs is largest in the tails, where a feature may be too, so its error is taken row by row.
+        # Few pass that test under heavy tails, so products along axes that clearly matter are kept as well.
+        matter, (first, second) = are_clear(axes.T @ linear, unexplained), np.triu_indices(axes.shape[1])
+        kept = are_clear(quadratic, sums["scatter"]) | (matter[first] & matter[second])
+        return cls(axes, coefficients[1:] * np.r_[are_clear(linear, unexplained), kept][:, None])
 
     def jacobian(self) -> Array:
         """(r, r), the quadratics' covariance."""

@@ -12,7 +12,7 @@ FINE = 0.006  # a smaller error is worth little distance from the data
 _DISTANCE_PRICE = 0.15
 _LEAST_GAIN = 0.01, 0.2  # of the error, that a step must promise and bring: in general, and once the error is fine
 _MOST_STEPS = 40
-_MOST_SETBACKS = 6
+_MOST_SETBACKS = 10
 _POOR, _GOOD = 0.2, 0.5  # shares of the promised gain that a step delivers
 
 
@@ -66,7 +66,7 @@ def iterate(measure: Callable[[Any], Point | None], start: Array, once: Callable
             trial = corrected if corrected and corrected.error < trial.error else trial
         success = (point.error - trial.error) / promised if trial else 0
         if success < _POOR or success * promised < _LEAST_GAIN[0] * point.error:
-            setbacks += 3 if point.error < FINE else 1
+            setbacks += _MOST_SETBACKS // 2 if point.error < FINE else 1 if trial else 2
         if success < _POOR:
             radius = step.length / 3
         elif success > _GOOD:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from plomdist import progress
-from plomdist.arrays import Array, slices
+from plomdist.arrays import Array
 from plomdist.constraints.solver.closed_form import ExactQuadratics, has_closed_form, product_means
-from plomdist.constraints.solver.moves import ALL_AXES, FittedQuadratics, hermite_terms, influential_axes
+from plomdist.constraints.solver.moves import ALL_AXES, FittedQuadratics, fitting_sums, influential_axes
 from plomdist.constraints.solver.newton import FINE, Point, iterate
 from plomdist.constraints.solver.system import MOST_FEATURES
 from plomdist.constraints.solver.tilt import CANDIDATES, Batch, Sampler, Tilt, with_candidates, with_germs
@@ -20,6 +20,7 @@ from plomdist.linalg import affine, matrix_power, mean_and_covariance, second_mo
 FARTHEST_MOVE = 10.0  # of the germs' rms along any one axis, in their standard deviations
 HELD_NUMBERS = 30_000_000  # beyond so many, the batches are drawn again at each step
 _MOST_LOST = 0.05  # the share of the weight that the cap may cut off, if weights alone are to meet the targets
+_MOST_LOST_EVER = 0.25
 _SPAN_NUMBERS = 20_000_000
 
 
@@ -70,11 +71,12 @@ class Pilot:
             return self._by_moves(self._exact_measure())
         if len(system.weights) > MOST_FEATURES or self.tolerance:
             free.sampler = self.sampler = replace(self.sampler, system=self.pool.once(self._spanned, free.tilt))
-        if law.has_independent_rows and (nearest := self._nearest(free)):
+        if law.has_independent_rows and (nearest := self._nearest(free, _MOST_LOST)):
             return nearest
         moved = self._by_moves(self._sampled_measure())
         undone = replace(moved, tilt=moved.tilt._replace(undoes_move=True))
-        if law.has_normal_germs and (nearest := self._nearest(undone)):  # of others, the density is not known
+        allowed = _MOST_LOST if moved.error < FINE else _MOST_LOST_EVER  # where moves fail, they give no better law
+        if law.has_normal_germs and (nearest := self._nearest(undone, allowed)):  # others' density is not known
             return nearest
         if moved.error < FINE / 2:
             return moved
@@ -85,10 +87,10 @@ class Pilot:
         tilt = Tilt(self.standard @ points[-1].tilt)
         return Solution(self.sampler, self.batches, tilt, points, self.correction, self.strayed)
 
-    def _nearest(self, start: Solution) -> Solution | None:
-        """None unless weights meet the targets, and the cap takes next to nothing from them."""
-        solution, lost = self._by_weights(start, 5 * _MOST_LOST)
-        return solution if lost < _MOST_LOST and solution.error < FINE else None
+    def _nearest(self, start: Solution, allowed: float) -> Solution | None:
+        """None unless weights meet the targets, and the cap takes at most the `allowed` share of them."""
+        solution, lost = self._by_weights(start, _MOST_LOST_EVER)
+        return solution if lost <= allowed and solution.error < FINE else None
 
     def _by_weights(self, start: Solution, most_lost: float) -> tuple[Solution, float]:
         """And the share of the weight that is lost to the cap. No step may lose over `most_lost`."""
@@ -132,8 +134,7 @@ class Pilot:
         def measure(move: Array) -> Point | None:
             sums = self.pool.sum(_moved_sums, self.batches, *shared, move, axes, label=self._label())
             found = self.sampler.system.assess(sums["features"] / self.count, self.count)
-            fitted = partial(FittedQuadratics.of, axes, sums["gram"], sums["products"], sums["squares"])
-            return self._moved_point(move, found, fitted)
+            return self._moved_point(move, found, partial(FittedQuadratics.of, axes, sums))
 
         return measure
 
@@ -179,11 +180,7 @@ def _correlations(batch: Batch, sampler: Sampler, standard: Array, move: Array) 
 
 def _moved_sums(batch: Batch, sampler: Sampler, standard: Array, move: Array, axes: Array) -> dict[str, Array]:
     germs, sums, features = _germs_and_features(batch, sampler, standard, move)
-    gram = products = np.zeros(())
-    for tile in slices(len(germs), 2048):
-        terms = hermite_terms(germs[tile], axes)
-        gram, products = gram + terms.T @ terms, products + terms.T @ features[tile]
-    return {"features": sums, "gram": gram, "products": products, "squares": (features**2).sum(0, np.float64)}
+    return {"features": sums, **fitting_sums(germs, features, axes)}
 
 
 def _weighted_sums(batch: Batch, sampler: Sampler, tilt: Tilt) -> dict[str, Array]:
