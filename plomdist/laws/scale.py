@@ -83,6 +83,12 @@ class Scale:
         warps = candidate_warps(free, domain.low, domain.high) + _rank_warps(free, domain)
         return [cls.of(values, domain, warp) for warp in warps]
 
+    def logarithmic(self, values: Array) -> "Scale | None":
+        """The scale of the values' logarithm, unless they may be 0 or less, or this is it."""
+        if self.domain.low != 0 or not self.domain.is_continuous or self.warp.power == 0 or values.min() <= 0:
+            return None
+        return Scale.of(values, self.domain, Warp(0.0, 0.0, 2 * values.max()))
+
     @property
     def atoms(self) -> Array:
         """The coordinates that have a probability of their own."""

@@ -17,7 +17,7 @@ from plomdist.laws.regression.smoother import Smoother, Surface
 from plomdist.laws.scale import Scale
 
 _TUNING_ROWS = 400
-_QUICK_ROWS = 160
+QUICK_ROWS = 160
 _MOST_PIVOTS = 320
 _MOST_TUNED_COLUMNS = 8
 _DECIDED = 0.03  # an rms error, in spreads, that further parents are not worth trying to lower
@@ -119,7 +119,7 @@ def _regress(parents: list[int], predictors: Array, values: Array, scale: Scale 
     scales: list[Scale | None] = [scale]
     if scale and not len(scale.levels):
         scales = [*Scale.candidates(values[:, 0], scale.domain)]
-        few = spread_rows(len(values), _QUICK_ROWS)
+        few = spread_rows(len(values), QUICK_ROWS)
         errors = held_out_errors(predictors[few], np.hstack([_encode(each, values[few]) for each in scales]))
         scale = min(scales, key=lambda each: _loss(errors[:, [scales.index(each)]], each, values[few]))
     best = fitted(scale, _smoother(predictors, _encode(scale, values)))
@@ -179,7 +179,7 @@ def _error(errors: Array, coordinates: Array) -> float:
 
 
 def _quick_error(predictors: Array, coordinates: Array) -> float:
-    few = spread_rows(len(predictors), _QUICK_ROWS)
+    few = spread_rows(len(predictors), QUICK_ROWS)
     return _error(held_out_errors(predictors[few], coordinates[few, :_MOST_TUNED_COLUMNS]), coordinates[few, :8])
 
 

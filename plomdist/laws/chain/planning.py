@@ -8,14 +8,17 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.laws.base import Training
 from plomdist.laws.chain.combinations import find_combinations
-from plomdist.laws.chain.inputs import find_inputs
-from plomdist.laws.chain.link_fit import LinkPlan
+from plomdist.laws.chain.inputs import find_inputs, held_out_errors
+from plomdist.laws.chain.link_fit import QUICK_ROWS, LinkPlan
 from plomdist.laws.chain.parents import Screen
+from plomdist.laws.regression.covariance import spread_rows
 from plomdist.laws.scale import Scale
 from plomdist.reduction.domains import Domain
 
 _BAND_STARTS = (0, 1, 2, 3, 4, 6, 8, 12, 20, 40)
 _PARENT_COMPONENTS = 12
+_JUDGED_OUTPUTS = 6
+_CLEAR_OF_ZERO = 20  # the greatest value over the least; beyond it a logarithm may stretch a flat edge into a tail
 _MOST_INPUTS = 16  # found ones; of more, each regression takes those that tell of its columns
 
 
@@ -38,6 +41,7 @@ def plan_chain(training: Training) -> ChainPlan:
     if found is None:
         found = find_inputs(coordinates[training.drawn_rows, : n_scalars + 5], n_scalars)
         combined = find_combinations(variables[:, :n_scalars]) if n_scalars > 1 else combined
+    scales = _with_telling_warps(scales, found, variables)
     screen, most = Screen(coordinates, len(scales)), int(np.clip(len(variables) / 25, 2, 8))
     first, inputs = combined.tolist(), np.setdiff1d(found, combined).tolist()
     links = [_plan_input(place, inputs[:count], first, screen, most) for count, place in enumerate(inputs)]
@@ -53,6 +57,31 @@ def plan_chain(training: Training) -> ChainPlan:
         links.append(LinkPlan(columns, given, others))
         earlier += range(start, min(stop, len(scales)))
     return ChainPlan(scales, found.tolist(), combined, links)
+
+
+def _with_telling_warps(scales: list[Scale], inputs: Array, variables: Array) -> list[Scale]:
+    """With the logarithms of those positive inputs for which they predict better, as they do under a power law."""
+    rows, scales = variables[spread_rows(len(variables), QUICK_ROWS)], list(scales)
+    outputs = np.setdiff1d(np.arange(len(scales)), inputs)[:_JUDGED_OUTPUTS]
+    if not len(outputs) or not 0 < len(inputs) <= _MOST_INPUTS:
+        return scales
+    forms = [(scales[at], scales[at].logarithmic(variables[:, at]) or scales[at]) for at in outputs]
+    values = np.column_stack(
+        [form.encode(rows[:, at]) for at, pair in zip(outputs, forms, strict=True) for form in pair]
+    )
+
+    def log_error(scales: list[Scale]) -> float:
+        errors = held_out_errors(np.hstack([scales[at].as_predictor(rows[:, at]) for at in inputs]), values)
+        return float(np.log(abs(errors).mean(axis=0).reshape(-1, 2).min(axis=1) + 1e-4).mean())
+
+    least = log_error(scales)
+    for place in inputs:
+        is_clear_of_zero = _CLEAR_OF_ZERO * variables[:, place].min() > variables[:, place].max()
+        if is_clear_of_zero and (rival := scales[place].logarithmic(variables[:, place])):
+            trial = [*scales[:place], rival, *scales[place + 1 :]]
+            if (error := log_error(trial)) < least - 0.02:
+                scales, least = trial, error
+    return scales
 
 
 def _plan_input(place: int, earlier: list[int], combined: list[int], screen: Screen, most: int) -> LinkPlan:
