@@ -95,7 +95,8 @@ class Pilot:
     def _by_weights(self, start: Solution, most_lost: float) -> tuple[Solution, float]:
         """And the share of the weight that is lost to the cap. No step may lose over `most_lost`."""
         sampler, system, lost = self.sampler, self.sampler.system, {}
-        size, batches = len(system.reduce(system.weights)), self.plain
+        size = len(system.reduce(system.weights))
+        batches: Any = self.plain
         if CANDIDATES * self.count * (size + 2 * sampler.generator.law.germ_size) <= 2 * HELD_NUMBERS:
             batches = self.pool.hold(with_candidates, batches, sampler, start.tilt, label="Candidates")
 
