@@ -11,9 +11,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from plomdist.arrays import Array
+from plomdist.compiling import compiled
 
 _GRID = np.linspace(-6, 6, 193)
 _FAR = 1e3
+_CELLS = 1024
 _BUMPS = np.linspace(-2.5, 2.5, 11)
 _RIDGES = (100.0, 10.0, 1.0, 0.1)  # on the bumps
 _MOST_SPACINGS = 400
@@ -29,7 +31,8 @@ class Quantiles:
     values: Array
 
     def __call__(self, scores: Array) -> Array:
-        return np.interp(scores, self.scores, self.values)
+        """The (M,) values at these scores."""
+        return _interpolate(np.ascontiguousarray(scores, np.float64), self.scores, self.values)
 
     def scores_of(self, values: Array, rng: np.random.Generator) -> Array:
         """The inverse. Within a flat stretch, the score is drawn at random."""
@@ -53,6 +56,22 @@ class Quantiles:
         right = np.searchsorted(self.scores, scores, "right")
         rise, run = self.values[right] - self.values[right - 1], self.scores[right] - self.scores[right - 1]
         return np.log(np.maximum(rise, 1e-300) / run)
+
+
+@compiled
+def _interpolate(points: Array, knots: Array, values: Array) -> Array:
+    """`np.interp`, several times faster: a table of equal cells replaces most of its search."""
+    low, scale = knots[1], _CELLS / max(knots[-2] - knots[1], 1e-300)
+    starts = np.searchsorted(knots[1:-1], low + (np.arange(_CELLS + 1) - 0.01) / scale)
+    slopes, out = np.diff(values) / np.maximum(np.diff(knots), 1e-300), np.empty(len(points))
+    for i in range(len(points)):
+        point = min(max(points[i], knots[0]), knots[-1])
+        at = starts[int(min((point - low) * scale, _CELLS))] if point > low else 0
+        at += (at < len(slopes) - 1) & (knots[at + 1] <= point)
+        while at < len(slopes) - 1 and knots[at + 1] <= point:
+            at += 1
+        out[i] = values[at] + slopes[at] * (point - knots[at])
+    return out
 
 
 def fit_quantiles(

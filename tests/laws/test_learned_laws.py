@@ -2,13 +2,15 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import ndtr
 from simulators import PROBLEMS
 
 from plomdist import PLoM
 from plomdist.laws.mixture import Mixture, fit_mixture
-from plomdist.laws.quantiles import fit_quantiles
+from plomdist.laws.quantiles import Quantiles, fit_quantiles
 from plomdist.laws.regression.covariance import Covariance
 from plomdist.laws.regression.predictor import Predictor
 from plomdist.laws.regression.smoother import Smoother
@@ -103,3 +105,13 @@ def test_each_of_twenty_inputs_reaches_the_output(r):
     inputs, slopes = r.normal(size=(200, 20)), 1 / np.arange(1, 21)
     samples = PLoM().fit(np.column_stack([inputs, np.exp(inputs @ slopes / 3)])).sample(2000).to_numpy()
     assert np.median(abs(samples[:, :20] @ slopes / 3 - np.log(samples[:, 20]))) < 0.005
+
+
+@given(st.integers(0, 2**32 - 1))
+@settings(max_examples=50, deadline=None, derandomize=True)
+def test_quantiles_interpolate_as_numpy_does(seed):
+    r = np.random.default_rng(seed)
+    count = r.integers(2, 300)
+    knots = np.r_[-1e3, np.sort(r.normal(size=count).round(r.integers(0, 9))), 1e3]
+    values, points = np.sort(r.normal(size=count + 2)), np.r_[r.standard_cauchy(500), knots[1:-1], 2e3, -2e3]
+    np.testing.assert_allclose(Quantiles(knots, values)(points), np.interp(points, knots, values), atol=1e-12)

@@ -50,4 +50,5 @@ class ChainLaw(Law):
         for link, own in zip(self.links, np.split(residuals, ends[:-1], axis=1), strict=True):
             for parent in set(link.parents) - predictors.keys():
                 predictors[parent] = self.scales[parent].as_predictor(variables[:, parent])
-            yield link, link.coordinates(np.hstack([own[:, :0], *(predictors[p] for p in link.parents)]), own)
+            known = np.vstack([own.T[:0], *(predictors[parent].T for parent in link.parents)]).T
+            yield link, link.coordinates(known, own)

@@ -8,7 +8,7 @@ from plomdist.arrays import Array, slices
 from plomdist.laws.regression.covariance import Covariance
 from plomdist.laws.regression.smoother import Surface
 
-_TILE_NUMBERS = 1 << 16
+_TILE_ROWS = 1024
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,6 @@ class Predictor:
     def __call__(self, points: Array) -> Array:
         """(P, inputs) -> (P, k)."""
         values = points @ self.slopes + self.offset
-        for tile in slices(len(points) if self.covariance.signal else 0, _TILE_NUMBERS // len(self.pivots)):
-            values[tile] += self.covariance.correlation(points[tile], self.pivots) @ self.weights
+        for tile in slices(len(points) if self.covariance.signal else 0, _TILE_ROWS):
+            values[tile] += self.covariance.correlation(self.pivots, points[tile]).T @ self.weights  # long inner loops
         return values
