@@ -115,3 +115,12 @@ def test_quantiles_interpolate_as_numpy_does(seed):
     knots = np.r_[-1e3, np.sort(r.normal(size=count).round(r.integers(0, 9))), 1e3]
     values, points = np.sort(r.normal(size=count + 2)), np.r_[r.standard_cauchy(500), knots[1:-1], 2e3, -2e3]
     np.testing.assert_allclose(Quantiles(knots, values)(points), np.interp(points, knots, values), atol=1e-12)
+
+
+def test_noise_keeps_its_tails_where_the_output_is_extreme(r):
+    force, stiffness = r.normal(10, 2, 300), r.lognormal(0, 0.2, 300)
+    data = np.column_stack([force, stiffness, force / stiffness + r.normal(0, 0.5, 300)])
+    force, stiffness, deflection = PLoM().fit(data).sample(20_000).to_numpy().T
+    # The 1% quantile of 300 normal values has a standard error of 0.22 of their spread.
+    tails = abs(np.quantile(deflection - force / stiffness, [0.01, 0.99])) / 0.5
+    assert tails == pytest.approx([2.33, 2.33], abs=3 * 0.22)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from plomdist.arrays import Array
 from plomdist.laws.quantiles import Quantiles, fit_quantiles
@@ -70,20 +69,29 @@ class Link:
         if not (self.scale and self.predictor and len(self.sizes)):
             return self
         scale, ordered = self.scale, np.sort(drawn)
-        observed = scale.encode(values)
-        wanted = scale.quantiles(values, open_ends=open_ends)
-        scores = ndtri((np.arange(len(drawn)) + 0.5) / len(drawn))
-        natural = scale.encode(scale.decode(ordered))
-        move = np.sqrt(np.mean((wanted(scores) - natural) ** 2)) / observed.std()
-        below = np.searchsorted(np.sort(natural), observed, "right") / len(drawn)
-        distance = abs(below - np.searchsorted(np.sort(observed), observed, "right") / len(values)).max()
-        is_off = (
-            distance > 1.36 / len(values) ** 0.5
-            or ((scale.atoms > scale.ends[0]) & (scale.atoms < scale.ends[1])).any()
+        matching, is_off = (
+            scale.quantiles(values, open_ends=open_ends).from_draws(ordered),
+            _is_off(scale, ordered, values),
         )
-        if self.unexplained < _LARGE_ERRORS[0] and move > self.unexplained * (5 if is_off else 0.75):
+        error = self.unexplained * scale.encode(values).std()
+        move = np.sqrt(np.mean((matching(ordered) - scale.encode(scale.decode(ordered))) ** 2))
+        if self.unexplained < _LARGE_ERRORS[0] and move > error * (5 if is_off else 0.75):
             return self
-        return replace(self, matching=wanted.from_draws(ordered))
+        if not is_off and not len(scale.atoms):  # the few rows in a tail must not outweigh the regression
+            knots = matching.scores
+            matching = Quantiles(knots, np.clip(matching.values, knots - error, knots + error))
+        return replace(self, matching=matching)
+
+
+def _is_off(scale: Scale, ordered: Array, values: Array) -> bool:
+    """Whether sorted draws of the coordinate differ from the rows' `values` beyond chance, in law or in spread."""
+    drawn, observed = scale.decode(ordered), scale.encode(values)
+    below = np.searchsorted(np.sort(scale.encode(drawn)), observed, "right") / len(drawn)
+    distance = abs(below - np.searchsorted(np.sort(observed), observed, "right") / len(values)).max()
+    squares = ((values - values.mean()) / np.ptp(values)) ** 2
+    excess = (drawn / np.ptp(values)).var() - squares.mean()
+    has_inner_atoms = ((scale.atoms > scale.ends[0]) & (scale.atoms < scale.ends[1])).any()
+    return bool(max(distance / 1.36, abs(excess) / squares.std() / 2) > len(values) ** -0.5 or has_inner_atoms)
 
 
 def with_residuals(link: Link, predicted: Array, held_out: Array, freedom: Array) -> tuple[Link, Array, Array]:
