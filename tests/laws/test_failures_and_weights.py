@@ -21,6 +21,7 @@ from plomdist import (
     report_html,
     validate,
 )
+from plomdist.laws.regression.logistic import fit_logistic
 
 
 def chance_of_collapse(load):
@@ -158,6 +159,9 @@ def test_a_masked_field_comes_back_on_its_grid(plates, tmp_path):
     assert 'class="verdict sound"' in report_html(learned)
     with pytest.raises(PlomError, match=r"T\[0,0\] is masked"):
         learned.model.sample(500, Moments("T[0,0]", mean=1))
+    for ask in (learned.sensitivity, learned.chaos, lambda cell: validate(plates, "power", cell)):
+        with pytest.raises(PlomError, match=r"T\[0,0\] is masked"):
+            ask("T[0,0]")
     measured = plates["T"].values[plates.power > 1.3].reshape(-1, 72)
     assert learned.model.sample(5000, Realizations("T", measured)).mean("power") > learned.mean("power")
 
@@ -172,3 +176,30 @@ def test_a_categorys_share(plates, tmp_path):
     assert samples.power.mean() == pytest.approx(1.4, abs=0.01)
     with pytest.raises(PlomError, match=r"category, whose codes have no mean.*'material=brass'"):
         model.sample(100, Moments("material", mean=1))
+
+
+def test_a_sharp_edge_of_failure_leaves_the_safe_side_safe():
+    def fails(wall, span):
+        return (wall < 0.35) & (span > 0.7)
+
+    (wall, span), points = np.random.default_rng(0).random((2, 150)), np.random.default_rng(1).random((300, 2))
+    runs = pd.DataFrame({"wall": wall, "span": span, "cost": np.where(fails(wall, span), np.nan, 2 + wall - span)})
+    learned = PLoM(inputs=["wall", "span"]).fit(read(runs, missing="failed")).sample(150)
+    low, high = (end[:, 0] for end in learned.given(["wall", "span"], points).exceedance_band("cost", 50))
+    is_far = (points[:, 0] > 0.55) | (points[:, 1] < 0.5)
+    assert high.min() >= 0.1 / 150 and high[is_far].max() < 0.05 and low[~fails(*points.T)].max() < 0.5
+    assert np.mean(high[fails(*points.T)] > 0.5) > 0.9
+    best = optimize(learned, ["wall", "span"], "cost", [Probability("cost", above=50) < 0.1], confidence=0.9)
+    assert best.feasible and not fails(*best.x) and best.fun < 1.55  # the least is 1.3
+
+
+def test_the_posterior_of_a_separated_regression_against_quadrature():
+    x = np.linspace(-1.7, 1.7, 40)[:, None]
+    events = 1.0 * (x[:, 0] > 0.8)
+    fit = fit_logistic(x, events)
+    grid = np.stack(np.meshgrid(np.linspace(-400, 20, 300), np.linspace(-20, 450, 300))).reshape(2, -1)
+    signed, at = (1 - 2 * events[:, None]) * fit.design(x), fit.design(np.zeros((1, 1)))[0]
+    weights = np.exp(-np.logaddexp(0, signed @ grid).sum(axis=0) - fit.penalty @ grid**2 / 2)
+    drawn = np.quantile(at @ fit.posterior_draws(x, events), [0.05, 0.5, 0.95])
+    levels = [weights[at @ grid < value].sum() / weights.sum() for value in drawn]
+    assert levels == pytest.approx([0.05, 0.5, 0.95], abs=0.05)

@@ -1,18 +1,23 @@
 """Predictions for runs that may fail: the chance of that, and the outputs of a run that does not."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from plomdist.analysis.conditional import questions
 from plomdist.analysis.conditional.derived import Outputs
 from plomdist.analysis.conditional.estimators import Estimator
 from plomdist.analysis.conditional.given import NO_ARGUMENT, Conditional, band_score
-from plomdist.arrays import Array
+from plomdist.analysis.conditional.runs import TILE_CELLS
+from plomdist.arrays import Array, slices
 from plomdist.engines import open_engine
 from plomdist.laws.regression.logistic import fit_logistic
 from plomdist.results.samples import Samples
+
+_FARTHEST_SCORE = 2.5  # that the posterior's draws resolve
+FEWEST_FAILURES = 0.1  # expected among the training runs; no rarer event can be told from them
 
 
 def may_fail(learned: Samples, given: Array) -> bool:
@@ -28,14 +33,27 @@ class FailureChance:
         runs, self._support = estimator.runs, estimator.support
         assert runs.columns.failure
         self.flag = runs.columns.failure.flag
-        self._fit = fit_logistic(self._support.frames[0].inputs, runs.values(np.array([self.flag]))[:, 0])
+        self._rows = self._support.frames[0].inputs, runs.values(np.array([self.flag]))[:, 0]
+        self._fit = fit_logistic(*self._rows)
         self._repeats = max(len(runs) / runs.n_training, 1)
+        self._least = FEWEST_FAILURES / runs.n_training
 
-    def __call__(self, points: Array, score: float = 0.0) -> Array:
-        """(P,) at `points`, (P, d); with a `score`, a bound so many standard errors above that."""
+    def __call__(self, points: Array, score: float | None = None) -> Array:
+        """(P,) at `points`, (P, d). With a normal `score`, a bound: that quantile of the posterior."""
         inputs = self._support.locate(points).inputs[0]
-        error = self._fit.error(inputs) * self._repeats**0.5 if score else 0
-        return expit(self._fit.logits(inputs) + score * error)
+        logits = self._fit.logits(inputs)
+        if score:
+            stretch = max(abs(score) / _FARTHEST_SCORE, 1)
+            for tile in slices(len(inputs), TILE_CELLS // self._draws.shape[1]):
+                bound = np.quantile(self._fit.design(inputs[tile]) @ self._draws, ndtr(score / stretch), axis=1)
+                logits[tile] += np.sign(score) * stretch * np.maximum(np.sign(score) * (bound - logits[tile]), 0)
+        if score is None:
+            return expit(logits)
+        return np.clip(expit(logits), self._least * (score >= 0), 1 - self._least * (score <= 0))
+
+    @cached_property
+    def _draws(self) -> Array:
+        return self._fit.posterior_draws(*self._rows, self._repeats)
 
 
 class FailingConditional(Conditional):
@@ -43,6 +61,8 @@ class FailingConditional(Conditional):
 
     The mean of the column `failed` is the probability of failing.
     """
+
+    counts_failures = True
 
     def __init__(self, learned: Samples, columns: Any, points: Any, **options: Any) -> None:
         super().__init__(learned.survivors, columns, points, **options)
@@ -71,7 +91,7 @@ class FailingConditional(Conditional):
         return np.where(self._is_flag(columns), np.add.outer(levels, self._failing()) > 1, quantiles)
 
     def exceedance(self, columns: Any, threshold: Any) -> Array:
-        return self._or_failing(super().exceedance(columns, threshold), columns, threshold, 0)
+        return self._or_failing(super().exceedance(columns, threshold), columns, threshold, None)
 
     def exceedance_band(self, columns: Any, threshold: Any, level: float = 0.9) -> tuple[Array, Array]:
         (low, high), score = super().exceedance_band(columns, threshold, level), band_score(level)
@@ -83,11 +103,11 @@ class FailingConditional(Conditional):
         draws = np.where(failed & self._outputs(columns).are_lost, np.nan, draws)
         return np.where(self._is_flag(columns), failed, draws)
 
-    def _failing(self, score: float = 0.0) -> Array:
+    def _failing(self, score: float | None = None) -> Array:
         """(P, 1) probabilities of failing, or a bound `score` standard errors above them."""
         return self._chance(self.points, score)[:, None]
 
-    def _or_failing(self, chances: Array, columns: Any, threshold: Any, score: float) -> Array:
+    def _or_failing(self, chances: Array, columns: Any, threshold: Any, score: float | None) -> Array:
         failing, outputs = self._failing(score), self._outputs(columns)
         thresholds = self._thresholds(threshold, len(outputs), 1)[:, 0]
         chances = np.where(outputs.are_lost, failing + (1 - failing) * chances, chances)

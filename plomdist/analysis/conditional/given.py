@@ -37,6 +37,8 @@ class Conditional:
     A category has no mean (NaN), but the mean of "material=steel" is that level's probability.
     """
 
+    counts_failures = False  # whether runs may fail at these points, which `exceedance` then counts
+
     def __init__(
         self,
         learned: Samples,

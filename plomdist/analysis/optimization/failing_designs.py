@@ -31,14 +31,14 @@ class _OrFailure(Probability):
         return f"{super().describe(name)[:-1]}{', or failed' if self.is_avoided else ', and not failed'})"
 
     def value(self, responder: Responder, places: Places) -> Array:
-        return self._over_all(super().value(responder, places), places, 0)
+        return self._over_all(super().value(responder, places), self.chance(places.points))
 
     def bounds(self, responder: Responder, places: Places, scores: Sequence[float]) -> Array:
         pairs = zip(super().bounds(responder, places, scores), scores, strict=True)
-        return np.array([self._over_all(own, places, score) for own, score in pairs])
+        sign = 1 if self.is_avoided else -1
+        return np.array([self._over_all(own, self.chance(places.points, sign * score)) for own, score in pairs])
 
-    def _over_all(self, chances: Array, places: Places, score: float) -> Array:
-        failing = self.chance(places.points, score if self.is_avoided else -score)
+    def _over_all(self, chances: Array, failing: Array) -> Array:
         return failing * self.is_avoided + (1 - failing) * chances
 
 

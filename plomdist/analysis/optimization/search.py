@@ -8,7 +8,7 @@ from scipy.special import log_ndtr, ndtr, ndtri
 
 from plomdist.analysis.conditional.admissible import nearest_levels
 from plomdist.analysis.conditional.estimators import Estimator, build_estimator
-from plomdist.analysis.conditional.failures import FailureChance, may_fail
+from plomdist.analysis.conditional.failures import FEWEST_FAILURES, FailureChance, may_fail
 from plomdist.analysis.conditional.points import given_columns
 from plomdist.analysis.conditional.runs import TILE_CELLS
 from plomdist.analysis.conditional.support import Places
@@ -26,7 +26,6 @@ from plomdist.results.samples import Samples
 _SCANNED, _NEARBY, _DRAWS = 1500, 1500, 200
 _NEAR = 1e-3  # of a range or a standard deviation
 _SLIGHT = 0.05  # standard errors of optimism, which are not worth a second search
-_FEWEST_FAILURES = 0.1  # expected among the training runs; a tail is extrapolated no further
 
 
 def optimize(
@@ -118,7 +117,7 @@ class _DesignSearch:
                 satisfied=bool(margins[place] <= 0),
                 active=bool(margins[place] > -noise[place] or (self.confidence and chance < self.confidence**0.1)),
                 probability=chance,
-                resolved=term.risk * self.n_training >= _FEWEST_FAILURES * (1 - 1e-9),
+                resolved=term.risk * self.n_training >= FEWEST_FAILURES * (1 - 1e-9),
             )
             for place, (term, chance) in enumerate(zip(self.terms[1:], chances, strict=True), 1)
         ]

@@ -7,13 +7,14 @@ from scipy.special import expit
 
 from plomdist.arrays import Array
 from plomdist.laws.regression.covariance import spread_rows
-from plomdist.linalg import squared_distances
+from plomdist.linalg import matrix_power, squared_distances
 
 _MOST_ROWS, _CENTRES, _MOST_CROSSED = 5000, 60, 6
 _RIDGES = 10.0 ** np.arange(3, -4.1, -0.5)
 _LENGTHS = (1.0, 0.4)  # times the root of the number of predictors
 _CLEAR_GAIN = 2.0  # in log marginal likelihood, by which richer features must win
 _MOST_STEPS = 30
+_CHAINS, _WARM_UP, _KEPT, _LEAPS = 32, 20, 40, 10
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Logistic:
 
     terms: Terms
     coefficients: Array
-    covariance: Array  # of those, by Laplace's approximation
+    penalty: Array  # the precisions of their Gaussian prior
+    covariance: Array  # of their posterior, by Laplace's approximation
     score: float  # the log marginal likelihood, by the same
     ends: Array  # (2, p), the rows' range, beyond which the probability is held
 
@@ -53,12 +55,40 @@ class Logistic:
 
     def logits(self, predictors: Array) -> Array:
         """(M,) from (M, p)."""
-        return self.terms(np.clip(predictors, *self.ends)) @ self.coefficients
+        return self.design(predictors) @ self.coefficients
 
-    def error(self, predictors: Array) -> Array:
-        """(M,) standard errors of the logits."""
-        design = self.terms(np.clip(predictors, *self.ends))
-        return np.sqrt(abs(np.einsum("ij,ij->i", design @ self.covariance, design)))
+    def design(self, predictors: Array) -> Array:
+        """(M, terms) from (M, p)."""
+        return self.terms(np.clip(predictors, *self.ends))
+
+    def posterior_draws(self, predictors: Array, events: Array, repeats: float = 1.0) -> Array:
+        """(terms, draws) coefficients, by Hamiltonian Monte Carlo. So many `repeats` of the fitted rows count as one.
+
+        Where a boundary separates the events from the other rows, the posterior is far from Laplace's Gaussian: the
+        slope may be much steeper, but never reversed. That Gaussian only sets the units of the steps.
+        """
+        rows, rng = spread_rows(len(events), _MOST_ROWS), np.random.default_rng(0)
+        design, signs, penalty = self.design(predictors[rows]), 1 - 2 * events[rows, None], self.penalty[:, None]
+        design, root = signs * design, matrix_power(repeats * self.covariance, 0.5)
+
+        def energy(at: Array, speed: Array) -> Array:
+            misfit = np.logaddexp(0, design @ at).sum(axis=0) + (penalty * at**2).sum(axis=0) / 2
+            return misfit / repeats + (speed**2).sum(axis=0) / 2
+
+        current, step, draws = np.tile(self.coefficients[:, None], _CHAINS), 0.2, []
+        for turn in range(_WARM_UP + _KEPT):
+            at, speed = current, rng.standard_normal(current.shape)
+            steps, before = step * rng.uniform(0.3, 1, _CHAINS), energy(at, speed)
+            for _ in range(_LEAPS):
+                at = at + steps / 2 * (root @ speed)
+                speed = speed - steps * (root @ (design.T @ expit(design @ at) + penalty * at)) / repeats
+                at = at + steps / 2 * (root @ speed)
+            accepted = rng.exponential(size=_CHAINS) > energy(at, speed) - before
+            current = np.where(accepted, at, current)
+            draws.append(current)
+            if turn < _WARM_UP:
+                step *= np.exp(accepted.mean() - 0.85)
+        return np.hstack(draws[_WARM_UP:])
 
 
 def fit_logistic(predictors: Array, events: Array) -> Logistic:
@@ -101,7 +131,7 @@ def _fit(terms: Terms, predictors: Array, events: Array) -> Logistic:
                 break
         misfit = np.logaddexp(0, (1 - 2 * events) * logits).sum() + penalty @ coefficients**2 / 2
         complexity = -np.linalg.slogdet(inverse)[1] - np.log(penalty[1:]).sum()
-        fits.append(Logistic(terms, coefficients, inverse, -misfit - complexity / 2, ends))
+        fits.append(Logistic(terms, coefficients, penalty, inverse, -misfit - complexity / 2, ends))
         if fits[-1].score < max(fit.score for fit in fits) - 3:
             break
     return max(fits, key=lambda fit: fit.score)
