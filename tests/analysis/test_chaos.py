@@ -47,7 +47,8 @@ def evaluate(saved, point):
             p.append(((t - a) * p[n] - (own["b"][n - 1] * p[n - 1] if n else 0)) / b)
         tables.append(p)
     terms = [math.prod(p[n] for p, n in zip(tables, index, strict=True)) for index in saved["indices"]]
-    return np.array(terms) @ saved["coefficients"]
+    sums = np.array(terms) @ saved["coefficients"]
+    return np.where(saved["logarithm"], np.exp(sums), sums)
 
 
 def test_a_sparse_polynomial_is_found_and_noise_is_reported():
@@ -70,7 +71,7 @@ def test_a_sparse_polynomial_is_found_and_noise_is_reported():
 
 def test_pure_noise_is_not_claimed_to_be_predicted():
     chaos = PLoM().fit(np.random.default_rng(2).random((60, 5))).sample(60).chaos(4, range(4))
-    assert chaos.error[0] > 0.85
+    assert chaos.error[0] > 0.85 and "WARNING" in repr(chaos)
 
 
 def test_a_wide_field():
@@ -79,3 +80,13 @@ def test_a_wide_field():
     field, truth = (np.sin(2 * x[:, :1] + 3 * position) * (1 + x[:, 1:]) for x in (w, points))
     chaos = PLoM().fit({"w": w, "u": field}).sample(80).chaos("u", "w")
     assert abs(chaos(points) - truth).max() < 0.01 and chaos.error.max() < 0.01
+
+
+def test_an_output_that_spans_decades_is_expanded_as_its_logarithm():
+    x, points = np.random.default_rng(4).uniform(-1, 1, (2, 80, 2))
+    values, truth = (np.c_[np.exp(5 * own[:, 0] + 3 * own.prod(axis=1)), own[:, 1] ** 2] for own in (x, points))
+    chaos = PLoM().fit(np.c_[x, values]).sample(80).chaos([2, 3], [0, 1])
+    np.testing.assert_allclose(chaos(points), truth, rtol=1e-6)
+    assert chaos.logarithm.tolist() == [True, False] and chaos.error.max() < 1e-6
+    assert "logarithm of" in repr(chaos) and "WARNING" not in repr(chaos)
+    np.testing.assert_allclose(evaluate(json.loads(json.dumps(chaos.to_json())), points[0]), truth[0], rtol=1e-6)

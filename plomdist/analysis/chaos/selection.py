@@ -26,7 +26,7 @@ class Selection:
     error: float  # the mean square held-out error, as a share of the variance
 
     def fit(self, recurrences: Sequence[Recurrence], points: Array, values: Array) -> tuple[Array, Array]:
-        """The coefficients (terms, k) of `values` (rows, k), and the rms held-out errors (k,).
+        """The coefficients (terms, k) of `values` (rows, k), and the errors (rows, k) of each row held out.
 
         The coefficients are the mean of the fits with each fold's terms, which is steadier than any one choice.
         """
@@ -37,7 +37,7 @@ class Selection:
             solver[own] += _solver(terms[:, own]) / len(self.chosen)
         coefficients = solver @ offsets
         coefficients[0] += values[0]
-        return coefficients, np.sqrt((misses**2).mean(axis=0))
+        return coefficients, misses
 
 
 def candidate_bases(law: InputLaw, points: Array) -> list[list[Recurrence]]:

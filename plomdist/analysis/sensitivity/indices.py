@@ -148,7 +148,8 @@ def _polynomial(values: Array, shared: _Integration) -> tuple[Callable[[Places],
     """The chaos of `values` (N, 1), which can be far more exact than a Gaussian process, and its mean square error."""
     trials = [(select_terms(basis, shared.runs, values), basis) for basis in shared.bases]
     selection, basis = min(trials, key=lambda trial: trial[0].error)
-    coefficients, error = selection.fit(basis, shared.runs, values)
+    coefficients, misses = selection.fit(basis, shared.runs, values)
+    square = (misses**2).mean(axis=0)
     low, high = shared.runs.min(axis=0), shared.runs.max(axis=0)
     low, high = low - (high - low) / 10, high + (high - low) / 10  # polynomials run wild beyond the rows
-    return lambda places: products(basis, selection.indices, places.points.clip(low, high)) @ coefficients, error**2
+    return lambda places: products(basis, selection.indices, places.points.clip(low, high)) @ coefficients, square
