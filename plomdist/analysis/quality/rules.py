@@ -17,27 +17,34 @@ class Rule(NamedTuple):
 
     columns: tuple[int, ...]
     broken: float  # by this share of the samples
-    is_firm: bool  # whether the rows are many enough, or crowd against it enough, for chance not to explain that
+    is_firm: bool  # whether the rows are too many to have obeyed it by chance, if new runs broke it as often
 
 
-def _margin_rule(columns: tuple[int, ...], margins: Array, broken: float) -> Rule:
+def _margin_rule(columns: tuple[int, ...], margins: Array, broken: float, tried: int) -> Rule:
+    """One of so many rules that were `tried`. Less proof is asked of one against which the rows crowd."""
     low, median = np.quantile(margins, [0.05, 0.5])
-    crowded = low <= _CROWDED * median and broken > 0.002
-    return Rule(columns, float(broken), bool(crowded or (1 - broken) ** len(margins) < 1e-3))
+    by_chance = (1 - broken) ** len(margins)
+    is_firm = tried * by_chance < 0.05 and (low <= _CROWDED * median or by_chance < 1e-3)
+    return Rule(columns, float(broken), bool(is_firm))
 
 
 def broken_signs(data: Array, shares: Array) -> list[Rule]:
     """`shares` is each column's share of negative samples, or NaN if the data have negative values too."""
-    return [_margin_rule((int(column),), data[:, column], shares[column]) for column in np.flatnonzero(shares > 0)]
+    broken = np.flatnonzero(shares > 0).tolist()
+    return [_margin_rule((column,), data[:, column], shares[column], len(broken)) for column in broken]
 
 
 def broken_orders(data: Array, samples: Array) -> list[Rule]:
     """Of a narrow table: the pairs (a, b) of columns whose ranges overlap, with a ≤ b in every row."""
     if data.shape[1] > _MOST_ORDERED:
         return []
-    ordered = (data[:, :, None] <= data[:, None]).all(axis=0) & (data.max(axis=0)[:, None] > data.min(axis=0))
+    reaches = data.max(axis=0)[:, None] > data.min(axis=0)
+    ordered, tried = (
+        (data[:, :, None] <= data[:, None]).all(axis=0) & reaches,
+        int(np.triu(reaches & reaches.T, 1).sum()),
+    )
     shares = {(a, b): (samples[:, a] > samples[:, b]).mean() for a, b in np.argwhere(ordered).tolist()}
-    rules = [_margin_rule((a, b), data[:, b] - data[:, a], share) for (a, b), share in shares.items() if share]
+    rules = [_margin_rule((a, b), data[:, b] - data[:, a], share, tried) for (a, b), share in shares.items() if share]
     return [rule for rule in rules if rule.is_firm]  # among so many pairs, some are in order by chance
 
 

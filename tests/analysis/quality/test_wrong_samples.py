@@ -9,6 +9,7 @@ import pytest
 from scores import jitter
 
 from plomdist import Expectation, Moments, PLoM, Quality, load, read
+from plomdist.analysis.quality.rules import broken_orders, broken_signs
 
 
 def alarms(quality):
@@ -110,3 +111,11 @@ def test_stores_of_format_1_with_known_faults(name, topic, tmp_path):
     shutil.unpack_archive(Path(__file__).parents[2] / "stores" / "format-1-faults.zip", tmp_path)
     quality = load(tmp_path / f"{name}.zarr").quality
     assert topic in alarms(quality) and quality.verdict != "sound"
+
+
+def test_a_rule_that_the_rows_obey_by_chance_is_no_caution():
+    rng = np.random.default_rng(0)
+    data, samples = (np.cumsum(rng.exponential(size=(count, 2)), axis=1) for count in (150, 10_000))
+    for share, is_firm in [(0.003, False), (0.01, False), (0.05, True)]:  # 150 rows miss those 64%, 22%, 0.05% of times
+        swapped = np.where(np.arange(10_000)[:, None] < 10_000 * share, samples[:, ::-1], samples)
+        assert bool(broken_orders(data, swapped)) == broken_signs(data, np.array([share, 0]))[0].is_firm == is_firm
