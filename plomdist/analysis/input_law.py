@@ -52,6 +52,7 @@ def chosen_outputs(runs: Runs, outputs: Any, inputs: Array) -> Outputs:
     chosen = Outputs(others if outputs is None else outputs, runs)
     if not len(chosen):
         raise PlomError("No column is left as an output. Name one with outputs= (--outputs), or name fewer inputs.")
+    runs.columns.refuse_masked(chosen.indices)
     if np.isin(flag, chosen.indices).any():
         raise PlomError(
             f"This analysis is of the runs that do not fail, so {runs.columns.label(*flag)!r} is no output of it. "

@@ -25,7 +25,7 @@ _PAPER_OPTIONS: dict[str, tuple[type, str, str]] = {
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--out", required=True, metavar="RUN.zarr", help="where to store the result")
-    add("--samples", type=int, required=True, metavar="M", help="how many new rows to draw")
+    add("--samples", type=int, default=10_000, metavar="M", help="how many new rows to draw (default: 10000)")
     add(
         "--constraints",
         action="append",

@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=[],
         metavar="X",
-        help="also report the chance of exceeding these values",
+        help="also report the chance of exceeding these values, or of failing if runs can fail",
     )
     add(
         "--band",
@@ -83,21 +83,30 @@ def run(args: argparse.Namespace) -> None:
         given, points, notes = pool.everywhere(read)
         outputs = parse_outputs(args.outputs, learned)
         if isinstance(outputs, plomdist.Derived):
-            labels = outputs.labels(1)
-        elif outputs and len(outputs) == 1 and columns.level(outputs[0]):
-            labels, outputs = outputs, outputs[0]
+            labels, are_lost = outputs.labels(1), [columns.lost(columns.resolve(outputs.columns)).any()]
+        elif outputs and len(outputs) == 1 and (level := columns.level(outputs[0])):
+            labels, outputs, are_lost = outputs, outputs[0], list(columns.lost(columns.resolve(level[0])))
         else:
             outputs = columns.resolve(outputs)
             if not (args.noise and args.outputs):  # a noisy sensor's true value is worth asking for
                 outputs = outputs[~np.isin(outputs, given)]
+            columns.refuse_masked(outputs)
+            if len(outputs) and np.isin(outputs, list(columns.categories)).all():
+                name, first = columns.label(outputs[0]), columns.categories[outputs[0]][0]
+                raise PlomError(f"{name} is a category. Ask for one level's probability: --outputs '{name}={first}'.")
             outputs = outputs[~np.isin(outputs, list(columns.categories)) & ~columns.masked(outputs)]
-            labels = columns.headings(outputs)
+            labels, are_lost = columns.headings(outputs), list(columns.lost(outputs))
         if not labels:
             raise PlomError("Every output is also given, so nothing is left to predict. Name the inputs with --given.")
         named = columns.to_pandas(points, given) if columns.categories else points
         conditional = learned.given(given, named, noise=parse_noise(args.noise), method=args.method, engine=pool)
         statistics = _statistics(conditional, outputs, args)
-        names = [f"{label}_{suffix}" for label in labels for suffix in statistics]
+        events = ["_or_failed" * bool(lost and conditional.counts_failures) for lost in are_lost]
+        names = [
+            f"{label}_{suffix.format(event)}"
+            for label, event in zip(labels, events, strict=True)
+            for suffix in statistics
+        ]
         values = np.stack(list(statistics.values()), axis=2).reshape(len(points), -1)
         table = np.column_stack([points, values, conditional.outside])
         pool.once(
@@ -116,7 +125,7 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _statistics(conditional: "plomdist.Conditional", outputs: Any, args: argparse.Namespace) -> dict[str, Any]:
-    """By the ending of their columns' names."""
+    """By the ending of their columns' names, with {} where a probability's name may say that failures count."""
     std = conditional.std(outputs)  # first, since its fit serves the mean too
     statistics = {"mean": conditional.mean(outputs), "std": std}
     ends = [""] if args.band is None else ["", "_low", "_high"]
@@ -129,5 +138,5 @@ def _statistics(conditional: "plomdist.Conditional", outputs: Any, args: argpars
         chances = [conditional.exceedance(outputs, threshold)]
         if args.band is not None:
             chances += conditional.exceedance_band(outputs, threshold, args.band)
-        statistics |= {f"above_{threshold:.10g}{end}": own for end, own in zip(ends, chances, strict=True)}
+        statistics |= {f"above_{threshold:.10g}{{}}{end}": own for end, own in zip(ends, chances, strict=True)}
     return statistics

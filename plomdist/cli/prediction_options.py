@@ -68,7 +68,11 @@ def parse_outputs(texts: list[str] | None, learned: "plomdist.Learned") -> Any:
     if all(isinstance(output, str) for output in outputs):
         return texts
     if len(outputs) > 1:
-        raise PlomError(f"--outputs {' '.join(texts or ())} holds a combination and more. Ask for it alone.")
+        first = next(output.name for output in outputs if not isinstance(output, str))
+        raise PlomError(
+            f"{first} is computed from several columns, and must be the only name after --outputs. Run the command "
+            f"once with --outputs '{first}', and again for the other outputs."
+        )
     return outputs[0]
 
 

@@ -29,17 +29,17 @@ def summary(learned: "plomdist.Learned", path: Any) -> str:
             f"  {1 - len(learned.survivors) / len(learned):.1%} of the samples fail; statistics are of the others"
         )
     if diagnostics.constraints:
-        state = "met" if diagnostics.converged else "NOT MET"
-        lines.append(f"  constraints {state} after {diagnostics.iterations} Newton iteration(s)")
+        lines.append(f"  {diagnostics.outcome}")
         lines += [
             f"    {part['name']}: {part['size']:,} targets, rms miss {part['rms_miss']:.2%}, "
             f"worst {part['worst_miss']:.2%}"
             for part in diagnostics.constraints
+            if not part.get("is_measurement")
         ]
         narrowest, widest = diagnostics.spread_ratios
         lines.append(
             f"  they moved the mean by {diagnostics.mean_shift:.2g} standard deviations, and made spreads "
-            f"{narrowest:.2f} to {widest:.2f} times the data's"
+            f"{narrowest:#.2g} to {widest:.2f} times the data's"
         )
     lines += [f"  UNCONVERGED: {complaint}" for complaint in diagnostics.complaints]
     lines += [f"  note: {note}" for note in model.notes + diagnostics.notes]

@@ -25,7 +25,7 @@ class Diagnostics:
     complaints: list[str]  # why not
     iterations: int
     history: list[dict[str, float]]  # before each step, and after the last: rms_miss, and paper_error (Eq. 59)
-    constraints: list[dict[str, Any]]  # name, size, tolerance, rms_miss, worst_miss
+    constraints: list[dict[str, Any]]  # name, size, tolerance, rms_miss, worst_miss, is_measurement
     target_labels: list[str]
     target_values: Array  # (targets, 3): target, achieved, miss
     concentration: float  # d²
@@ -78,6 +78,7 @@ class Diagnostics:
                     "tolerance": part.tolerance,
                     "rms_miss": rms(result.miss),
                     "worst_miss": float(abs(result.miss).max()),
+                    "is_measurement": bool(part.likelihood),
                 }
                 for part, result in pairs
             ],
@@ -138,8 +139,17 @@ class Diagnostics:
         """Whether the constraints were met, for a notebook."""
         if not self.converged:
             return alarms("NOT CONVERGED", *self.complaints)
-        met = f"{len(self.target_labels):,} targets, met after {self.iterations} Newton iteration(s)."
-        return paragraphs(met if self.constraints else "No constraints.")
+        return paragraphs(f"{self.outcome[0].upper()}{self.outcome[1:]}." if self.constraints else "No constraints.")
+
+    @property
+    def outcome(self) -> str:
+        """What was done about the constraints, in a few words."""
+        readings = sum(part["size"] for part in self.constraints if part.get("is_measurement"))
+        parts = [f"samples are the posterior given {readings:,} reading(s)"] * bool(readings)
+        if len(self.target_labels) > readings:
+            state = "met" if self.converged else "NOT MET"
+            parts.append(f"constraints {state} after {self.iterations} Newton iteration(s)")
+        return "; ".join(parts)
 
 
 def _constrained_runs(targets: list[Targets]) -> list[list[int]]:

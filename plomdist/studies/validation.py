@@ -126,6 +126,7 @@ def validate(
         require_memory(8 * rows * 7 * len(asked), f"Validating {len(asked):,} outputs", "Name fewer outputs.")
         points, observed = (pool.everywhere(_read_columns, dataset, indices) for indices in (inputs, asked))
         has_values = ~np.isnan(observed).all(axis=0)  # masked cells have none
+        dataset.columns.refuse_masked(asked, ~has_values)
         asked, observed = asked[has_values], observed[:, has_values]
         estimates, outside = np.empty((3, rows, len(asked))), np.empty(rows, bool)
         fold_of = np.random.default_rng(seed).permutation(rows) % folds

@@ -7,6 +7,8 @@ from families import SHARED_DATA
 from scipy.stats import norm
 
 from plomdist import Derived, Moments, PLoM, PlomError, validate
+from plomdist.analysis.conditional.admissible import Admissible
+from plomdist.analysis.conditional.distribution import Deviates, Distribution
 from plomdist.problems import helix
 
 ROWS, NOISE = 600, 0.6
@@ -284,3 +286,11 @@ def test_a_row_of_a_dataframe_goes_by_its_labels():
     a, b, noise = np.random.default_rng(0).normal(size=(3, 200))
     learned = PLoM().fit(pd.DataFrame({"a": a, "b": b, "c": a - b + 0.05 * noise})).sample(2000)
     assert learned.given(["a", "b"], pd.Series({"b": 1, "a": -1})).mean("c") == pytest.approx(-2, abs=0.05)
+
+
+def test_a_level_that_is_certain_has_no_spread():
+    """These weights add up to just over 1, which must not give the other level a negative share."""
+    ends, weights = np.array([[0.0], [1.0]]), np.array([[0.5, 0.5 + 2**-51, 0]])
+    centre, scale = np.zeros((1, 1)), np.full((1, 1), 0.01)
+    shape = Deviates(np.array([[-1.0], [0], [1]])), weights, Admissible(ends, ends, {0: ends[:, 0]})
+    assert Distribution(centre, scale, scale, scale, *shape, is_observed=True).std() == pytest.approx(0, abs=1e-7)

@@ -201,3 +201,18 @@ if __name__ == "__main__":
     from mpi4py import MPI
 
     np.save(Path(sys.argv[2], f"{MPI.COMM_WORLD.rank}.npy"), answers(Path(sys.argv[1]), MPI.COMM_WORLD))
+
+
+def test_failures_masks_and_readings_are_named(command):
+    a = np.random.default_rng(0).random(60)
+    table = pd.DataFrame({"a": a, "b": a[::-1], "y": np.where(a > 0.8, np.nan, a**2), "hole": np.nan})
+    data = {"a": a, "y": table.y.to_numpy(), "u": table[["b", "hole"]].to_numpy()}
+    plomdist.learn(plomdist.read(data, missing="failed"), "f.zarr", 60)
+    names = command("predict f.zarr --at a=0.5 --above 0.3 --band 0.9").splitlines()[0].split(",")
+    assert {"y_above_0.3_or_failed", "y_above_0.3_or_failed_high", "u[0]_above_0.3"} <= set(names)
+    assert "u[1] is masked" in command("predict f.zarr --at a=0.5 --outputs u[1]", 1)
+    assert "once with --outputs 'max(u)'" in command("sensitivity f.zarr --outputs y max(u)", 1)
+    table.iloc[:, :3].dropna().to_csv("runs.csv", index=False)
+    Path("read.csv").write_text("column,value,noise\ny,0.25,0.02\n")
+    printed = command("learn runs.csv --constraints read.csv --out m.zarr")
+    assert "10,000 samples" in printed and "posterior given 1 reading" in printed and "Newton" not in printed

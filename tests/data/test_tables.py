@@ -289,3 +289,10 @@ def test_public_tables(table, name, shape):
     assert np.allclose(data.to_numpy(), expected.iloc[:, -shape[1] :], rtol=1e-12, atol=0)
     continental = "Titre\n\n" + (PUBLIC / name).read_text().replace(",", ";").replace(".", ",")
     assert np.array_equal(table(continental).to_numpy(), data.to_numpy())
+
+
+def test_added_rows_need_no_run_number(table):
+    text = "Run,a,b\n1,0.5,2\n2,0.1,3\n3,0.7,1\n,0.2,5\n"
+    assert table(text).columns.names == ["a", "b"] and table(text).shape == (4, 2)
+    with pytest.raises(PlomError, match=r"plomdist\.read\(\.\.\., missing='failed'\)"):
+        table(text, columns=["Run", "a"])

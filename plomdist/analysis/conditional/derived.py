@@ -38,6 +38,7 @@ class Derived:
     def evaluate(self, runs: Runs) -> Array:
         """(rows, k) values at `runs`."""
         indices, name = runs.columns.resolve(self.columns), self._name
+        runs.columns.refuse_masked(indices)
         remedy = "Name those that it needs, as in Derived(function, columns)."
         require_memory(8 * len(runs) * len(indices), f"The columns for the function {name}", remedy)
         arguments = np.where(runs.columns.masked(indices), np.nan, runs.values(indices))

@@ -188,7 +188,7 @@ class Distribution:
         def shares_at(location: Array) -> Array:
             cuts = _scores(midpoints(values), location[:, None], scale[:, None])[..., None]
             below = self._interpolate(cuts, to_levels=True, columns=slice(column, column + 1))
-            return np.diff(below[..., 0], prepend=0, append=1)
+            return np.diff(below[..., 0], prepend=0, append=1).clip(0)  # the weights' sum can round to over 1
 
         if self.is_observed:
             return shares_at(self._location[:, column])

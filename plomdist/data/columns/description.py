@@ -120,6 +120,12 @@ class Columns(Layout):
             marked.mask = mask if self.mask is None else mask | self.mask
         return marked
 
+    def refuse_masked(self, indices: Array, masked: Array | None = None) -> None:
+        """Refuse outputs that are all masked cells. Data that were not yet fitted need their own `masked`, (k,)."""
+        if len(indices) and (self.masked(indices) if masked is None else masked).all():
+            others = f", like the other {len(indices) - 1:,} named" * (len(indices) > 1)
+            raise PlomError(f"{self.label(indices[0])} is masked{others}: no run has a value there. Name another cell.")
+
     def masked(self, indices: Any) -> Array:
         """For each of these columns, whether it is masked."""
         return np.zeros(len(indices), bool) if self.mask is None else self.mask[np.asarray(indices, np.int64)]

@@ -42,11 +42,11 @@ def check_reachable(path: str) -> None:
 
 
 def option(name: str, value: object = None) -> str:
-    """An option as both kinds of user write it."""
+    """An option as both kinds of user write it. All are options of `read`."""
     flag = "--" + name.replace("_", "-")
     if value is None or value is True:
-        return f"{flag} (in Python, {name}={value or ''})"
-    return f"{flag} {f'{value!r}' if ' ' in str(value) else value} (in Python, {name}={value!r})"
+        return f"{flag} (in Python, plomdist.read(..., {name}={value or '...'}))"
+    return f"{flag} {f'{value!r}' if ' ' in str(value) else value} (in Python, plomdist.read(..., {name}={value!r}))"
 
 
 def listed(items: Sequence[str], limit: int = 6, count: int | None = None) -> str:

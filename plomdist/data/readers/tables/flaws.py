@@ -74,8 +74,9 @@ def _flaws(values: Array, texts: dict[int, list[str]], table: Table) -> dict[int
     if len(values) > 2 and len(filled) > 1:
         named = [i for i, name in enumerate(names) if _COUNTER.fullmatch(name)]
         for column in {filled[0], *named}:
-            if _counts_rows(values[:, column], column in named, table.saved and column == filled[0]):
-                flaws[column] = [Flaw("counter")]
+            has_words = bool(_words(values[:, column], texts.get(column)))
+            if not has_words and _counts_rows(values[:, column], column in named, table.saved and column == filled[0]):
+                flaws[column] = [Flaw("counter"), *flaws.get(column, ())]
     if names[1:2] == ["interface"] and names[0].endswith("_id"):  # Dakota's own columns
         flaws[0], flaws[1] = [Flaw("counter")], [Flaw("label")]
     return flaws
@@ -115,6 +116,10 @@ def tidy_name(name: str) -> str:
 
 
 def _counts_rows(values: Array, named_so: bool, leads: bool) -> bool:
+    """Rows that were added later may have been left without a number."""
+    values = values[~np.isnan(values)]
+    if len(values) < 3:
+        return False
     if named_so:  # it may have been sorted or filtered since
         return bool((values == np.round(values)).all() and len(np.unique(values)) == len(values))
     return leads and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
