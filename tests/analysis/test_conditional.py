@@ -294,3 +294,14 @@ def test_a_level_that_is_certain_has_no_spread():
     centre, scale = np.zeros((1, 1)), np.full((1, 1), 0.01)
     shape = Deviates(np.array([[-1.0], [0], [1]])), weights, Admissible(ends, ends, {0: ends[:, 0]})
     assert Distribution(centre, scale, scale, scale, *shape, is_observed=True).std() == pytest.approx(0, abs=1e-7)
+
+
+def test_a_fields_intervals_allow_for_what_its_components_leave_out():
+    x, covered = np.linspace(0, 1, 400), []
+    for seed in range(3):
+        inputs = np.random.default_rng(seed).random((2, 100, 2))
+        fields, truth = (np.tanh((x - own[:, :1]) / (0.3 + 0.2 * own[:, 1:])) for own in inputs)
+        learned = PLoM(inputs="w", pca_tol=1e-4).fit({"w": inputs[0], "u": fields}).sample(100)
+        low, high = learned.given("w", inputs[1]).quantile("u", [0.05, 0.95])
+        covered.append((low <= truth) & (truth <= high))
+    assert 0.85 < np.mean(covered) < 0.98

@@ -17,10 +17,11 @@ class Admissible:
     bounds: Array  # (2, k), low and high
     knees: Array  # (2, k); beyond them a hyperbola bends towards the bounds, so that nothing piles up there
     levels: dict[int, Array]  # by position; a column with none takes any whole number
+    truncation: Array | float = 0.0  # (k,) error of the rows' own values, in standard deviations
 
     @classmethod
-    def of(cls, shaping: Shaping, indices: Array, values: Array) -> "Admissible":
-        """For the columns `indices`, whose rows are `values` (rows, k)."""
+    def of(cls, shaping: Shaping, indices: Array, values: Array, truncation: float) -> "Admissible":
+        """For the columns `indices`, whose rows are `values` (rows, k). Only a field's cells have the `truncation`."""
         bounds = np.array(shaping.ranges_of(indices).table[:2])
         levels = {}
         for column in np.flatnonzero(np.isin(indices, shaping.discrete)).tolist():
@@ -31,7 +32,7 @@ class Admissible:
         knees = np.where(np.isfinite(bounds), ends, bounds)
         listed = [column for column, own in levels.items() if len(own)]
         knees[:, listed] = bounds[:, listed]
-        return cls(bounds, knees, levels)
+        return cls(bounds, knees, levels, truncation * ~np.isin(indices, [*shaping.scalars, *shaping.discrete]))
 
     @classmethod
     def anything(cls, count: int) -> "Admissible":

@@ -68,7 +68,9 @@ class Response:
     def distribution(self, places: Places) -> Distribution:
         centre, variance = self.surface.mean_and_variance(places.inputs[self.frame])
         distribution = self._about(self._admitted(centre, places), variance, places)
-        error = np.hypot(distribution.error, self.std * extrapolation_error(places.excess))
+        error = np.hypot(
+            distribution.error, self.std * np.hypot(extrapolation_error(places.excess), self.admissible.truncation)
+        )
         if self.training:
             error = np.maximum(error, self._training_error(places.points))
         return replace(distribution, scale=np.hypot(distribution.noise, error), error=error)

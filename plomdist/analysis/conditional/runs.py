@@ -22,6 +22,7 @@ class BlockReader:
     basis: Basis
     shaping: Shaping
     are_training: bool
+    truncation: float
 
     def __call__(self, indices: Array) -> tuple[Array, Admissible]:
         """The values (rows, k) of the columns `indices`, and the values that those columns can take."""
@@ -30,7 +31,7 @@ class BlockReader:
             values = np.clip(values, *self.basis.summary[indices].T[2:])
         else:
             values = self.shaping.apply(values, indices)
-        admissible = Admissible.of(self.shaping, indices, values)
+        admissible = Admissible.of(self.shaping, indices, values, self.truncation)
         return admissible(values), admissible
 
 
@@ -58,7 +59,7 @@ class Runs:
     def take(self, indices: Array) -> tuple[Array, Admissible]:
         """`values`, and the values that those columns can take."""
         values = self.values(indices)
-        return values, Admissible.of(self.learned.shaping, indices, values)
+        return values, Admissible.of(self.learned.shaping, indices, values, self.truncation)
 
     def blocks(self, indices: Array) -> list[Array]:
         """Places in `indices`, in groups that are stored together and are small enough to expand."""
@@ -69,4 +70,11 @@ class Runs:
     def reader(self) -> BlockReader:
         model = self.learned.model
         latent = model.fitted.coordinates if self.are_training else self.learned.coordinates[: self.count]
-        return BlockReader(latent, model.basis, self.learned.shaping, self.are_training)
+        return BlockReader(latent, model.basis, self.learned.shaping, self.are_training, self.truncation)
+
+    @cached_property
+    def truncation(self) -> float:
+        """The rms of what the principal components leave out of the fields' cells, in standard deviations."""
+        fit = self.learned.model.fitted
+        lost = fit.variances[fit.basis.vectors.shape[1] :].sum()
+        return float(np.sqrt(lost / fit.variances.sum())) if lost > 0 else 0.0
