@@ -47,7 +47,7 @@ def chance_of_failing(law: FailingLaw, variables: Array) -> Array:
 
 
 def fit_failing_law(training: Training, flag: int, known: Array, pool: Engine) -> FailingLaw:
-    """`flag` is the place, among the scalars, of the mark of a failed run; `known` those of the inputs that all have."""
+    """`flag` is the place, among the scalars, of a failed run's mark; `known` those of the inputs that all have."""
     if not len(known):
         raise PlomError(
             "The failed runs have no input of their own on which failing could depend: none that varies, and is not "
