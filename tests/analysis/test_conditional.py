@@ -290,9 +290,9 @@ def test_a_row_of_a_dataframe_goes_by_its_labels():
 
 def test_a_level_that_is_certain_has_no_spread():
     """These weights add up to just over 1, which must not give the other level a negative share."""
-    ends, weights = np.array([[0.0], [1.0]]), np.array([[0.5, 0.5 + 2**-51, 0]])
+    ends, weights = np.array([[0.0], [1.0]]), np.array([[0.5, 0.5 + 2**-51, 0, 0]])
     centre, scale = np.zeros((1, 1)), np.full((1, 1), 0.01)
-    shape = Deviates(np.array([[-1.0], [0], [1]])), weights, Admissible(ends, ends, {0: ends[:, 0]})
+    shape = Deviates(np.array([[-1.0], [0], [1], [1000]])), weights, Admissible(ends, ends, {0: ends[:, 0]})
     assert Distribution(centre, scale, scale, scale, *shape, is_observed=True).std() == pytest.approx(0, abs=1e-7)
 
 

@@ -120,7 +120,7 @@ class Columns(Layout):
             marked.mask = mask if self.mask is None else mask | self.mask
         return marked
 
-    def refuse_masked(self, indices: Array, masked: Array | None = None) -> None:
+    def refuse_masked(self, indices: Array, masked: Any = None) -> None:
         """Refuse outputs that are all masked cells. Data that were not yet fitted need their own `masked`, (k,)."""
         if len(indices) and (self.masked(indices) if masked is None else masked).all():
             others = f", like the other {len(indices) - 1:,} named" * (len(indices) > 1)
