@@ -22,7 +22,8 @@ class Realizations(Constraint):
     """The law resembles `values`, measured rows (realizations, columns) of `columns` (None for all).
 
     Each row gives one target: the mean of a Gaussian bump centred on it equals that over the measured rows.
-    Those means are themselves uncertain, so unless a `tolerance` is given, they are met within their standard errors.
+    Those means are themselves uncertain, so unless a `tolerance` is given, they leave out the bump's own row and
+    are met within their standard errors.
     """
 
     def __init__(self, columns: Any, values: Any, *, tolerance: float | None = None, name: str | None = None) -> None:
@@ -101,7 +102,9 @@ class _Bumps:
         reach = centres.shape[1] * bandwidths(*centres.shape)[0] ** 2
         own, data = (np.exp(-squared_distances(rows, centres) / reach) for rows in (centres, training))
         scale = np.maximum(np.maximum(own.std(axis=0), data.std(axis=0)), 1e-12)
-        return cls(centres, reach, own.mean(axis=0), scale, allows_for_errors / len(centres) ** 0.5)
+        # A row's own bump would make even rows of the data's law look unlike it.
+        wanted = (own.sum(axis=0) - 1) / (len(own) - 1) if allows_for_errors else own.mean(axis=0)
+        return cls(centres, reach, wanted, scale, allows_for_errors / len(centres) ** 0.5)
 
     def __call__(self, rows: Array) -> Array:
         bumps = (np.exp(-squared_distances(rows, self.centres) / self.reach) - self.wanted) / self.scale

@@ -169,3 +169,13 @@ def test_a_guessed_sign_holds_if_longer_tails_meet_the_targets(rng):
     learned = PLoM().fit(data).sample(10_000, Moments(0, 1.2))
     assert learned.mean(0) == pytest.approx(1.2, abs=0.01)
     assert "sign" not in (notes := " ".join(learned.diagnostics.notes)) and "leave the data's range" in notes
+
+
+def test_measured_rows_of_the_datas_own_law_distort_no_other_column():
+    r = np.random.default_rng(0)
+    rows = np.tanh(r.normal(size=(180, 4)) @ r.normal(size=(4, 14)) / 2) + 0.2 * r.normal(size=(180, 14))
+    data, measured = rows[:150], rows[150:, :3]
+    samples = PLoM().fit(data).sample(10_000, Realizations([0, 1, 2], measured)).to_numpy()
+    # Thirty rows fix a spread to 13%, and a mean to 0.18 of it.
+    assert abs(samples.std(axis=0) / data.std(axis=0) - 1).max() < 3 * 0.13
+    assert abs((samples.mean(axis=0) - data.mean(axis=0)) / data.std(axis=0)).max() < 3 * 0.18

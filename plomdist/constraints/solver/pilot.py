@@ -21,6 +21,7 @@ FARTHEST_MOVE = 10.0  # of the germs' rms along any one axis, in their standard 
 HELD_NUMBERS = 30_000_000  # beyond so many, the batches are drawn again at each step
 _MOST_LOST = 0.05  # the share of the weight that the cap may cut off, if weights alone are to meet the targets
 _MOST_LOST_EVER = 0.25
+_FAR = 0.3  # a Kullback–Leibler divergence
 _SPAN_NUMBERS = 20_000_000
 
 
@@ -34,6 +35,7 @@ class Solution:
     points: list[Point]  # on the way to it
     correction: float = 0.0  # the rms size of the move that gave the germs the data's moments
     strayed: bool = False  # whether the targets led beyond FARTHEST_MOVE
+    divergence: float = 0.0  # that the weights add, in Kullback–Leibler's sense
 
     @property
     def error(self) -> float:
@@ -78,6 +80,11 @@ class Pilot:
         allowed = _MOST_LOST if moved.error < FINE else _MOST_LOST_EVER  # where moves fail, they give no better law
         if law.has_normal_germs and (nearest := self._nearest(undone, allowed)):  # others' density is not known
             return nearest
+        if law.has_normal_germs and (divergence := _divergence(moved.tilt.move)) > _FAR:
+            # A move is a blunt tool for fine features, such as bumps: it may meet them by distorting all else.
+            capped, _ = self._by_weights(free, np.inf)
+            if divergence > _FAR + 2 * capped.divergence and not system.missed(capped.points[-1].assessments):
+                return capped
         if moved.error < FINE / 2:
             return moved
         return min(moved, self._by_weights(moved, np.inf)[0], key=lambda solution: solution.error)
@@ -94,7 +101,7 @@ class Pilot:
 
     def _by_weights(self, start: Solution, most_lost: float) -> tuple[Solution, float]:
         """And the share of the weight that is lost to the cap. No step may lose over `most_lost`."""
-        sampler, system, lost = self.sampler, self.sampler.system, {}
+        sampler, system, costs = self.sampler, self.sampler.system, {}
         size = len(system.reduce(system.weights))
         batches: Any = self.plain
         if CANDIDATES * self.count * (size + 2 * sampler.generator.law.germ_size) <= 2 * HELD_NUMBERS:
@@ -103,15 +110,18 @@ class Pilot:
         def measure(multipliers: Array) -> Point | None:
             tilt = start.tilt._replace(multipliers=multipliers)
             sums = self.pool.sum(_weighted_sums, batches, sampler, tilt, label=self._label())
-            lost[multipliers.tobytes()] = own = float(sums["lost"]) / self.count
+            own, divergence = sums["lost"] / self.count, sums["log_weights"] / self.count
+            costs[multipliers.tobytes()] = float(own), float(divergence)
             found = system.assess(sums["features"] / self.count, self.count)
             point = Point(multipliers, *found, lambda: sums["covariance"] / self.count, multipliers.__add__)
             return point if own <= most_lost or not multipliers.any() else None
 
         points = iterate(measure, np.zeros(size), self.pool.once)
         tilt = start.tilt._replace(multipliers=points[-1].tilt)
-        solution = replace(start, batches=batches, tilt=tilt, points=start.points[:-1] + points)
-        return solution, lost[points[-1].tilt.tobytes()]
+        lost, divergence = costs[points[-1].tilt.tobytes()]
+        return replace(
+            start, batches=batches, tilt=tilt, points=start.points[:-1] + points, divergence=divergence
+        ), lost
 
     def _exact_measure(self) -> Callable[[Array], Point | None]:
         system = self.sampler.system
@@ -156,6 +166,11 @@ class Pilot:
         return f"Newton iteration {self.steps}"
 
 
+def _divergence(move: Any) -> float:
+    """Kullback–Leibler's, of standard normal germs after an `affine` map from those before it."""
+    return float(((move[:, :-1] ** 2).sum() - (len(move) - 1)) / 2 - np.linalg.slogdet(move)[1])
+
+
 def _standardising(moment: Array) -> tuple[Array, Array, float]:
     """The least move to mean 0 and covariance I, its inverse, and its rms size per coordinate."""
     mean, covariance = mean_and_covariance(moment)
@@ -194,4 +209,5 @@ def _weighted_sums(batch: Batch, sampler: Sampler, tilt: Tilt) -> dict[str, Arra
         "features": sampler.system.evaluate(candidates.coordinates[chosen], reduced=False)[0],
         "covariance": (free.T @ free).astype(np.float64),
         "lost": np.maximum(chances - 1, 0).sum(dtype=np.float64),
+        "log_weights": np.log(CANDIDATES * np.minimum(chances, 1)).sum(dtype=np.float64),
     }
