@@ -115,5 +115,6 @@ class _Bumps:
     def assess(self, means: Array, count: int) -> Assessment:
         gaps, offsets, squares = np.split(means, [len(self.wanted), len(self.wanted) + self.centres.shape[1]])
         miss = gaps - within_errors(gaps, self.error)
-        residual = np.r_[miss, offsets, squares - within_errors(squares, self.error * 0.5**0.5)]
+        square_errors = self.error * 0.5**0.5 * np.minimum(self.centres.var(axis=0), 1)
+        residual = np.r_[miss, offsets, squares - within_errors(squares, square_errors)]
         return Assessment(self.wanted + self.scale * gaps, miss, residual)

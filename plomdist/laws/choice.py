@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 from plomdist.engines import Engine
-from plomdist.laws.base import Law, Training
 from plomdist.laws.chain.chain_fit import fit_chain_law
+from plomdist.laws.law import Law, Training
 from plomdist.laws.local import fit_local_law
 from plomdist.laws.neighbours import fit_neighbour_law, gap_beyond_chance
 

@@ -8,9 +8,9 @@ from scipy.special import ndtr
 from plomdist.arrays import Array
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
-from plomdist.laws.base import Law, Training
 from plomdist.laws.chain.chain_fit import fit_chain_law
 from plomdist.laws.chain.chain_law import ChainLaw
+from plomdist.laws.law import Law, Training
 from plomdist.laws.regression.logistic import Logistic, fit_logistic
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from plomdist.arrays import Array
 from plomdist.engines import Engine
 from plomdist.errors import PlomError
-from plomdist.laws.base import Law, Training
 from plomdist.laws.choice import LEARNED_LAWS, choose_law
 from plomdist.laws.failing import FailingLaw, chance_of_failing, fit_failing_law
+from plomdist.laws.law import Law, Training
 from plomdist.laws.reduced.diffusion import DiffusionBasis
 from plomdist.laws.reduced.reduced_law import PaperSettings, fit_reduced_law
 from plomdist.laws.weighting import with_weights

@@ -6,7 +6,7 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.engines import Engine
-from plomdist.laws.base import Law, Training
+from plomdist.laws.law import Law, Training
 from plomdist.laws.mixture import Mixture, fit_mixture, tuning_rows
 from plomdist.laws.scale import Scale
 from plomdist.reduction.domains import Domain

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from plomdist.arrays import Array, slices
-from plomdist.laws.base import Law, Training
+from plomdist.laws.law import Law, Training
 from plomdist.laws.mixture import Mixture, selection_order
 from plomdist.laws.quantiles import Quantiles, normal_scores
 from plomdist.laws.regression.covariance import spread_rows

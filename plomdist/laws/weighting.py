@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.laws.base import Law, Training
 from plomdist.laws.chain.link import Link
 from plomdist.laws.chain.link_fit import LinkPlan, fit_link
 from plomdist.laws.chain.parents import Screen
+from plomdist.laws.law import Law, Training
 from plomdist.laws.noise import Noise
 from plomdist.laws.scale import Scale
 from plomdist.reduction.domains import Domain

@@ -16,8 +16,8 @@ from plomdist.constraints.solver.system import System
 from plomdist.constraints.solver.tilt import Batch, Sampler
 from plomdist.engines import Engine
 from plomdist.errors import ConstraintError, PlomError
-from plomdist.laws.base import Law
 from plomdist.laws.generator import Generator
+from plomdist.laws.law import Law
 from plomdist.reduction.levels import cells_with_levels, with_shared_levels
 from plomdist.reduction.scalars import some_of
 from plomdist.reduction.shaping import Shaping

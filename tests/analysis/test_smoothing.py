@@ -9,7 +9,7 @@ from scipy.optimize import approx_fprime
 
 from plomdist import PLoM
 from plomdist.laws.regression.covariance import Covariance
-from plomdist.laws.regression.likelihood import _Search
+from plomdist.laws.regression.likelihood import _Likelihood
 from plomdist.laws.regression.smoother import Smoother
 
 
@@ -22,7 +22,7 @@ def rows():
 
 @pytest.mark.parametrize("one_length", [False, True])
 def test_gradient_of_the_evidence(rows, one_length):
-    search = _Search(*rows, one_length, faint=False)
+    search = _Likelihood(*rows, one_length, faint=False)
     start, pivots = search.start(0.5), rows[0][:15]
     differences = approx_fprime(start, lambda parameters: search.loss(parameters, pivots)[0], 1e-6)
     np.testing.assert_allclose(search.loss(start, pivots)[1], differences, atol=1e-4)

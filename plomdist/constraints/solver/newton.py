@@ -66,7 +66,7 @@ def iterate(measure: Callable[[Any], Point | None], start: Array, once: Callable
             trial = corrected if corrected and corrected.error < trial.error else trial
         success = (point.error - trial.error) / promised if trial else 0
         if success < _POOR or success * promised < _LEAST_GAIN[0] * point.error:
-            setbacks += _MOST_SETBACKS // 2 if point.error < FINE else 1 if trial else 2
+            setbacks += _MOST_SETBACKS // 2 if point.error < FINE or not trial else 1
         if success < _POOR:
             radius = step.length / 3
         elif success > _GOOD:

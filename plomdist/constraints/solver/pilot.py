@@ -36,6 +36,11 @@ class Solution:
     correction: float = 0.0  # the rms size of the move that gave the germs the data's moments
     strayed: bool = False  # whether the targets led beyond FARTHEST_MOVE
     divergence: float = 0.0  # that the weights add, in Kullback–Leibler's sense
+    lost: float = 0.0  # the share of the weight that the cap cuts off
+
+    def is_within(self, most_lost: float) -> bool:
+        """Whether it meets the targets closely, and loses no more weight than that."""
+        return self.error < FINE and self.lost <= most_lost
 
     @property
     def error(self) -> float:
@@ -73,34 +78,30 @@ class Pilot:
             return self._by_moves(self._exact_measure())
         if len(system.weights) > MOST_FEATURES or self.tolerance:
             free.sampler = self.sampler = replace(self.sampler, system=self.pool.once(self._spanned, free.tilt))
-        if law.has_independent_rows and (nearest := self._nearest(free, _MOST_LOST)):
-            return nearest
+        weighted = self._by_weights(free, _MOST_LOST_EVER) if law.has_independent_rows else None
+        if weighted and weighted.is_within(_MOST_LOST):
+            return weighted
         moved = self._by_moves(self._sampled_measure())
-        undone = replace(moved, tilt=moved.tilt._replace(undoes_move=True))
-        allowed = _MOST_LOST if moved.error < FINE else _MOST_LOST_EVER  # where moves fail, they give no better law
-        if law.has_normal_germs and (nearest := self._nearest(undone, allowed)):  # others' density is not known
-            return nearest
-        if law.has_normal_germs and (divergence := _divergence(moved.tilt.move)) > _FAR:
+        if law.has_normal_germs:  # others' density is not known
+            allowed = _MOST_LOST if moved.error < FINE else _MOST_LOST_EVER  # where moves fail, they are no better
+            undoing = replace(moved, tilt=moved.tilt._replace(undoes_move=True))
+            if (undone := self._by_weights(undoing, min(2 * allowed, _MOST_LOST_EVER))).is_within(allowed):
+                return undone
             # A move is a blunt tool for fine features, such as bumps: it may meet them by distorting all else.
-            capped, _ = self._by_weights(free, np.inf)
-            if divergence > _FAR + 2 * capped.divergence and not system.missed(capped.points[-1].assessments):
-                return capped
+            is_far = weighted and _divergence(moved.tilt.move) > _FAR + 2 * weighted.divergence
+            if weighted and is_far and weighted.is_within(_MOST_LOST_EVER):
+                return weighted
         if moved.error < FINE / 2:
             return moved
-        return min(moved, self._by_weights(moved, np.inf)[0], key=lambda solution: solution.error)
+        return min(moved, self._by_weights(moved, np.inf), key=lambda solution: solution.error)
 
     def _by_moves(self, measure: Callable[[Array], Point | None]) -> Solution:
         points = iterate(measure, self.start, self.pool.once)
         tilt = Tilt(self.standard @ points[-1].tilt)
         return Solution(self.sampler, self.batches, tilt, points, self.correction, self.strayed)
 
-    def _nearest(self, start: Solution, allowed: float) -> Solution | None:
-        """None unless weights meet the targets, and the cap takes at most the `allowed` share of them."""
-        solution, lost = self._by_weights(start, _MOST_LOST_EVER)
-        return solution if lost <= allowed and solution.error < FINE else None
-
-    def _by_weights(self, start: Solution, most_lost: float) -> tuple[Solution, float]:
-        """And the share of the weight that is lost to the cap. No step may lose over `most_lost`."""
+    def _by_weights(self, start: Solution, most_lost: float) -> Solution:
+        """No step may lose over `most_lost` of the weight to the cap."""
         sampler, system, costs = self.sampler, self.sampler.system, {}
         size = len(system.reduce(system.weights))
         batches: Any = self.plain
@@ -119,9 +120,8 @@ class Pilot:
         points = iterate(measure, np.zeros(size), self.pool.once)
         tilt = start.tilt._replace(multipliers=points[-1].tilt)
         lost, divergence = costs[points[-1].tilt.tobytes()]
-        return replace(
-            start, batches=batches, tilt=tilt, points=start.points[:-1] + points, divergence=divergence
-        ), lost
+        path = start.points[:-1] + points
+        return replace(start, batches=batches, tilt=tilt, points=path, divergence=divergence, lost=lost)
 
     def _exact_measure(self) -> Callable[[Array], Point | None]:
         system = self.sampler.system

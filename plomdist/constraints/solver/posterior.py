@@ -11,8 +11,8 @@ from plomdist.arrays import Array
 from plomdist.constraints.targets import Likelihood
 from plomdist.engines import Engine
 from plomdist.errors import ConstraintError
-from plomdist.laws.base import Law
 from plomdist.laws.generator import Generator
+from plomdist.laws.law import Law
 
 _PARTICLES, _TASKS = 2000, 4
 _MOST_STAGES = 60

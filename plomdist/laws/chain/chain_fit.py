@@ -6,12 +6,12 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.engines import Engine
-from plomdist.laws.base import Training
 from plomdist.laws.chain.chain_law import ChainLaw
 from plomdist.laws.chain.combinations import fit_combinations
 from plomdist.laws.chain.dependence import independent_groups
 from plomdist.laws.chain.link_fit import FittedLink, LinkPlan, fit_link
 from plomdist.laws.chain.planning import ChainPlan, plan_chain
+from plomdist.laws.law import Training
 from plomdist.laws.mixture import fit_mixture, tuning_rows
 
 _SMALL_ERROR = 0.1

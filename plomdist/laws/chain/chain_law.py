@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.laws.base import Law
 from plomdist.laws.chain.link import Link
+from plomdist.laws.law import Law
 from plomdist.laws.mixture import Mixture
 from plomdist.laws.scale import Scale
 

@@ -69,13 +69,14 @@ def find_inputs(coordinates: Array, n_scalars: int) -> Array:
     chosen = sorted(best)
     if joined[np.ix_(chosen, chosen)].any() and _typical_error(rows, chosen) > _NOISY:
         # Noisy outputs predict one another better than their inputs do, so only a column's place can tell.
-        best = completed(max((_loose_block(rows, order) for order in (places, places[::-1])), key=len))
+        leading, trailing = _loose_block(rows, places), _loose_block(rows, places[::-1])
+        best = completed(trailing if len(trailing) > len(leading) else leading)
     return np.array(sorted(best), np.int64)
 
 
 def _loose_block(rows: Array, order: list[int]) -> list[int]:
     """The first columns of `order`, up to one that those before it largely explain."""
-    left = abs(np.linalg.qr(normal_scores(rows[:, order]), mode="r").diagonal()) ** 2 / len(rows)
+    left = np.diagonal(np.linalg.qr(normal_scores(rows[:, order]))[1]) ** 2 / len(rows)
     return order[: max(int(np.argmax(np.r_[left, 0] < 1 - _LOOSE)), 1)]
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from plomdist.arrays import Array
-from plomdist.laws.base import Training
 from plomdist.laws.chain.inputs import held_out_errors
 from plomdist.laws.chain.link import Link, bulk_share, with_residuals
+from plomdist.laws.law import Training
 from plomdist.laws.regression.covariance import Covariance, spread_rows
 from plomdist.laws.regression.likelihood import choose_covariance
 from plomdist.laws.regression.predictor import Predictor

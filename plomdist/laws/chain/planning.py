@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from plomdist.arrays import Array
-from plomdist.laws.base import Training
 from plomdist.laws.chain.combinations import find_combinations
 from plomdist.laws.chain.inputs import find_inputs, held_out_errors
 from plomdist.laws.chain.link_fit import QUICK_ROWS, LinkPlan
 from plomdist.laws.chain.parents import Screen
+from plomdist.laws.law import Training
 from plomdist.laws.regression.covariance import spread_rows
 from plomdist.laws.scale import Scale
 from plomdist.reduction.domains import Domain

@@ -6,7 +6,7 @@ import numpy as np
 
 from plomdist.arrays import Array
 from plomdist.engines import Engine
-from plomdist.laws.base import Law, Training
+from plomdist.laws.law import Law, Training
 from plomdist.laws.reduced.cloud import Cloud, make_cloud
 from plomdist.laws.reduced.diffusion import DiffusionBasis, diffusion_basis
 from plomdist.laws.reduced.isde import run_chain
