@@ -91,7 +91,8 @@ def _is_off(scale: Scale, ordered: Array, values: Array) -> bool:
     squares = ((values - values.mean()) / np.ptp(values)) ** 2
     excess = (drawn / np.ptp(values)).var() - squares.mean()
     has_inner_atoms = ((scale.atoms > scale.ends[0]) & (scale.atoms < scale.ends[1])).any()
-    return bool(max(distance / 1.36, abs(excess) / squares.std() / 2) > len(values) ** -0.5 or has_inner_atoms)
+    error = len(values) ** -0.5
+    return bool(distance > 1.36 * error or abs(excess) > 2 * error * squares.std() or has_inner_atoms)
 
 
 def with_residuals(link: Link, predicted: Array, held_out: Array, freedom: Array) -> tuple[Link, Array, Array]:
