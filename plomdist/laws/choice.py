@@ -23,13 +23,12 @@ def choose_law(training: Training, pool: Engine) -> tuple[Law, str]:
     chain = fit_chain_law(training, pool)
     if (training.inputs is not None and len(training.inputs)) or training.suggested is not None:
         return chain, "the outputs are to follow from the inputs"
-    is_curve = len(chain.inputs) == 1 and training.variables.shape[1] > 2
-    if chain.is_nearly_exact and not (is_curve and chain.mixtures):
+    if chain.is_nearly_exact and not (chain.is_curve and chain.mixtures):
         return chain, "it predicts held-out rows' outputs from their inputs"
     if local := fit_local_law(training, pool):
         # Noise in a curve's one input leaves errors along its tangent, which a regression spreads across it. The
         # likelihood hardly minds that; errors that depend on one another are the sign of it.
-        if is_curve and 0 < chain.score - local.score < _CURVE_MARGINS[bool(chain.mixtures)]:
+        if chain.is_curve and 0 < chain.score - local.score < _CURVE_MARGINS[bool(chain.mixtures)]:
             return local, "held-out rows are about as likely under regression, which would thicken their curve"
         worse, better = sorted((local, chain), key=lambda law: law.score)
         gain = better.score - worse.score

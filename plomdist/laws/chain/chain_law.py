@@ -30,6 +30,11 @@ class ChainLaw(Law):
         errors = [link.unexplained if np.isin(link.parents, self.inputs).all() else 1 for link in outputs]
         return bool(errors and np.median(errors) < _SMALL_ERROR)
 
+    @property
+    def is_curve(self) -> bool:
+        """Whether one input largely decides two or more outputs."""
+        return len(self.inputs) == 1 and len(self.links) > 2 and all(link.unexplained < 0.5 for link in self.links[1:])
+
     def lift(self, germs: Array) -> Array:
         variables = np.empty((len(germs), sum(len(link.columns) for link in self.links)), order="F")
         for link, coordinates in self.walk(germs, variables):
