@@ -33,7 +33,7 @@ class ChainLaw(Law):
     @property
     def is_curve(self) -> bool:
         """Whether one input largely decides two or more outputs."""
-        return len(self.inputs) == 1 and len(self.links) > 2 and all(link.unexplained < 0.5 for link in self.links[1:])
+        return len(self.inputs) == 1 and len(self.links) > 2 and all(link.unexplained < 0.7 for link in self.links[1:])
 
     def lift(self, germs: Array) -> Array:
         variables = np.empty((len(germs), sum(len(link.columns) for link in self.links)), order="F")
