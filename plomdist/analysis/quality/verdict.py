@@ -44,7 +44,7 @@ class Quality(Figures):
     """
 
     CAVEAT = (
-        "Learned rows are smooth variations of the training rows. They carry no more information than those, "
+        "Samples carry no more information than the training rows, "
         "and they are not anonymous: a saved result also holds the training rows."
     )
 

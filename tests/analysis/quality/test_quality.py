@@ -169,6 +169,6 @@ def test_learn_warns_cheaply_and_info_shows_the_figures(data, tmp_path, capsys, 
     learn = " ".join(capsys.readouterr().out.split())
     main(["info", out])
     info = " ".join(capsys.readouterr().out.split())
-    for words in ("smooth variations", "no more information", "not anonymous", "holds the training rows"):
+    for words in ("no more information", "not anonymous", "holds the training rows"):
         assert words in learn and words in info
     assert f"AUC {plomdist.load(out).quality.separation.auc:.2f}" in info
