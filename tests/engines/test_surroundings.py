@@ -78,7 +78,8 @@ def test_cores_respect_a_quota_and_the_other_ranks(tmp_path, monkeypatch, files)
 
 
 def test_ranks_on_a_node_share_its_memory():
-    shares = succeed([*mpiexec(3), sys.executable, "-c", "import plomdist.resources as m; print(m.free_memory(), '')"])
+    code = "import os, plomdist.resources as m; os.write(1, b'%d ' % m.free_memory())"  # one write: ranks interleave
+    shares = succeed([*mpiexec(3), sys.executable, "-c", code])
     assert [int(share) < free_memory() / 2 for share in shares.split()] == [True] * 3
 
 
