@@ -1,6 +1,6 @@
 """Problems with a known truth, on which generators are scored: simulators, and shapes that have no inputs.
 
-Those marked `held_back` play no part in tuning.
+The simulators marked `held_back` play no part in tuning; the shapes so marked are seldom looked at.
 """
 
 from collections.abc import Callable

@@ -12,7 +12,6 @@ from plomdist import PLoM
 from plomdist.laws.mixture import Mixture, fit_mixture
 from plomdist.laws.quantiles import Quantiles, fit_quantiles
 from plomdist.laws.regression.covariance import Covariance
-from plomdist.laws.regression.predictor import Predictor
 from plomdist.laws.regression.smoother import Smoother
 
 SCORES = np.linspace(-2.3, 2.3, 47)
@@ -58,7 +57,7 @@ def test_the_regression_is_a_gaussian_process_and_its_errors_are_those_of_leavin
             kernel(inputs[kept], inputs[kept]) + np.eye(len(kept)), values[kept]
         )
 
-    np.testing.assert_allclose(Predictor.of(surface)(points), predict(np.arange(40), points), atol=1e-4)
+    np.testing.assert_allclose(surface.mean(points), predict(np.arange(40), points), atol=1e-4)
     left_out = [values[row] - predict(np.delete(np.arange(40), row), inputs[[row]])[0] for row in range(40)]
     np.testing.assert_allclose(np.divide(*smoother.residuals(surface, values)), left_out, atol=1e-4)
 

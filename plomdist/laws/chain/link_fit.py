@@ -12,7 +12,6 @@ from plomdist.laws.chain.link import Link, bulk_share, with_residuals
 from plomdist.laws.law import Training
 from plomdist.laws.regression.covariance import Covariance, spread_rows
 from plomdist.laws.regression.likelihood import choose_covariance
-from plomdist.laws.regression.predictor import Predictor
 from plomdist.laws.regression.smoother import Smoother, Surface
 from plomdist.laws.scale import Scale
 
@@ -87,7 +86,7 @@ def fit_link(plan: LinkPlan, training: Training, scales: list[Scale]) -> FittedL
             break
     if best is None or not best.explains:
         return _fit_root(plan.columns, values, scale, training.open_ends)
-    predictor = Predictor.of(best.surface)
+    predictor = best.surface.predictor()
     unexplained = _error(best.held_out, best.coordinates)
     link = Link(plan.columns, best.parents, best.scale, predictor, None, np.zeros(0), [], unexplained)
     parts = best.coordinates - best.held_out, best.held_out, best.freedom

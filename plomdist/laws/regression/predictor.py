@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from plomdist.arrays import Array, slices
 from plomdist.laws.regression.covariance import Covariance
-from plomdist.laws.regression.smoother import Surface
 
 _TILE_ROWS = 1024
 
@@ -20,14 +17,6 @@ class Predictor:
     weights: Array
     slopes: Array
     offset: Array
-
-    @classmethod
-    def of(cls, surface: Surface) -> "Predictor":
-        features, covariance = surface.features, surface.features.covariance
-        raw, rank = features.rotation @ (surface.variances * surface.projections), len(features.pivots)
-        weights = np.sqrt(covariance.signal) * (features.root.T @ raw[:rank])
-        slopes = np.sqrt(covariance.trend) * raw[rank:]
-        return cls(covariance, features.pivots, weights, slopes, surface.offset - features.centre @ raw)
 
     def __call__(self, points: Array) -> Array:
         """(P, inputs) -> (P, k)."""

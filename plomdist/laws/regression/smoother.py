@@ -9,6 +9,7 @@ from scipy.special import softmax
 from plomdist.arrays import Array, slices
 from plomdist.laws.regression.covariance import Covariance, inverse_root, spread_rows
 from plomdist.laws.regression.likelihood import SEARCH_ROWS
+from plomdist.laws.regression.predictor import Predictor
 
 _STRENGTHS = np.exp(np.arange(-10, 10.1, 0.5))  # multiples of the covariance that each column may take
 _TILE_ROWS = 256
@@ -30,17 +31,6 @@ class Features:
         """The features (P, r), and the variance (P, 1) of the signal that they cannot show."""
         raw, missed = _raw_features(self.covariance, self.pivots, self.root, points)
         return (raw - self.centre) @ self.rotation, np.maximum(missed - self.missed_at_rows, 0)[:, None]
-
-    def combine(self, points: Array, coefficients: Array) -> Array:
-        """`features @ coefficients`, multiplied in the cheaper order."""
-        if coefficients.shape[1] > len(points):
-            return self(points)[0] @ coefficients
-        raw, rank = self.rotation @ coefficients, len(self.pivots)
-        by_pivot = np.sqrt(self.covariance.signal) * (self.root.T @ raw[:rank])
-        values = np.sqrt(self.covariance.trend) * points @ raw[rank:] - self.centre @ raw
-        for tile in slices(len(points), _TILE_ROWS):
-            values[tile] += self.covariance.correlation(points[tile], self.pivots) @ by_pivot
-        return values
 
 
 def _raw_features(covariance: Covariance, pivots: Array, root: Array, points: Array) -> tuple[Array, Array]:
@@ -73,8 +63,19 @@ class Surface:
     variances: Array  # (r, k), of the coefficients
     strength: Array  # (k,)
 
+    def predictor(self) -> Predictor:
+        """The mean alone, with the coefficients carried over to the pivots."""
+        features, covariance = self.features, self.features.covariance
+        raw, rank = features.rotation @ (self.variances * self.projections), len(features.pivots)
+        weights = np.sqrt(covariance.signal) * (features.root.T @ raw[:rank])
+        slopes = np.sqrt(covariance.trend) * raw[rank:]
+        return Predictor(covariance, features.pivots, weights, slopes, self.offset - features.centre @ raw)
+
     def mean(self, points: Array) -> Array:
-        return self.offset + self.features.combine(points, self.variances * self.projections)
+        """(P, k), multiplied in the cheaper order."""
+        if len(self.offset) > len(points):
+            return self.offset + self.features(points)[0] @ (self.variances * self.projections)
+        return self.predictor()(points)
 
     def mean_and_variance(self, points: Array) -> tuple[Array, Array]:
         features, missed = self.features(points)
